@@ -1,0 +1,1 @@
+//! Layers to images, meshes and engine files.

@@ -1,0 +1,6 @@
+//! Arithmetic, hashing and noise over slices, at each vector width.
+
+pub mod boxes;
+pub mod hash;
+pub mod raster;
+pub mod simd;

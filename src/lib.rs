@@ -1,0 +1,18 @@
+//! Terrain as a pure function of a world file, a seed and a position.
+
+pub mod export;
+pub mod grid;
+pub mod kernel;
+pub mod query;
+pub mod template;
+pub mod tile;
+pub mod world;
+
+#[cfg(feature = "server")]
+pub mod cli;
+#[cfg(feature = "server")]
+pub mod grpc;
+#[cfg(feature = "server")]
+pub mod http;
+#[cfg(feature = "server")]
+pub mod service;

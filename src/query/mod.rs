@@ -1,0 +1,1 @@
+//! Heights, rays and searches; which tiles a set of viewers needs.

@@ -1,0 +1,1 @@
+//! World registry, cache, admission and compute pool.

@@ -1,0 +1,1 @@
+//! Seed to whole-world rasters.

@@ -1,0 +1,1 @@
+//! World and key to a tile's layers, and their encodings.

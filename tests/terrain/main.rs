@@ -1,0 +1,9 @@
+//! Integration tests: one binary, with a file per behaviour.
+
+mod engine;
+mod layers;
+mod queries;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "server")]
+mod tools;
