@@ -1,0 +1,135 @@
+//! Arguments that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::ValueHint;
+
+use crate::export::Area;
+use crate::grid::check_coordinate;
+use crate::kernel::hash::Seed;
+use crate::world::{OverrideError, Overrides, World, builtin};
+
+/// A world, with the seed and params to give it.
+#[derive(clap::Args)]
+pub struct WorldArgs {
+    /// A world file, or the name of a built-in world
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub world: PathBuf,
+    /// Use this seed, an integer or text, in place of the file's
+    #[arg(long, allow_negative_numbers = true)]
+    seed: Option<String>,
+    /// Set one of the world's params; may be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = param)]
+    params: Vec<(String, f64)>,
+}
+
+impl WorldArgs {
+    /// Compiles the world under the seed and params.
+    pub fn open(&self) -> Result<World> {
+        let world = match Source::find(&self.world)? {
+            Source::File(path) => World::open(path)?,
+            Source::Builtin { name, .. } => World::builtin(name)?,
+        };
+        let overrides = self.overrides();
+        if overrides == Overrides::default() {
+            return Ok(world);
+        }
+        world.with(&overrides).map_err(|error| match error {
+            OverrideError::Invalid(problems) => problems.into(),
+            other => other.into(),
+        })
+    }
+
+    /// What `--seed` and `--param` ask for.
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            seed: self.seed.as_deref().map(parse_seed),
+            params: self.params.iter().cloned().collect(),
+        }
+    }
+}
+
+/// What a WORLD argument names.
+pub enum Source<'a> {
+    File(&'a Path),
+    Builtin { name: &'static str },
+}
+
+impl<'a> Source<'a> {
+    /// A file wins over a built-in world of the same name. A folder, such as a bake's, does not.
+    pub fn find(world: &'a Path) -> Result<Self> {
+        let built_in = builtin::WORLDS
+            .iter()
+            .find(|(name, _)| world == Path::new(name));
+        match built_in {
+            Some(&(name, _)) if !world.is_file() => Ok(Self::Builtin { name }),
+            _ if world.try_exists().unwrap_or(true) => Ok(Self::File(world)),
+            _ => {
+                let names: Vec<_> = builtin::WORLDS.iter().map(|(name, _)| *name).collect();
+                let (world, names) = (world.display(), names.join(", "));
+                bail!("{world}: no such file, and the built-in worlds are {names}")
+            }
+        }
+    }
+}
+
+/// The seed that a person's typing stands for: any 64-bit integer, or else text, as in a world file.
+pub fn parse_seed(text: &str) -> i64 {
+    let unsigned = || text.parse().unwrap_or_else(|_| Seed::from_text(text).0);
+    text.parse().unwrap_or_else(|_| unsigned().cast_signed())
+}
+
+fn param(text: &str) -> Result<(String, f64), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.trim().to_owned(), number(value)?))
+}
+
+fn number(text: &str) -> Result<f64, String> {
+    let parsed = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite());
+    parsed.ok_or_else(|| format!("{text:?} is not a finite number"))
+}
+
+/// Parses a number above 0.
+pub fn positive(text: &str) -> Result<f64, String> {
+    Some(number(text)?)
+        .filter(|&value| value > 0.0)
+        .ok_or_else(|| "must be above 0".into())
+}
+
+/// Parses `N` numbers with commas between them.
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+    let values = text.split(',').map(number).collect::<Result<Vec<_>, _>>()?;
+    values
+        .try_into()
+        .map_err(|_| format!("expected {N} numbers with commas between them"))
+}
+
+/// Parses `X,Y` in metres.
+pub fn position(text: &str) -> Result<[f64; 2], String> {
+    let [x, y] = numbers(text)?.map(|value| check_coordinate(value).map_err(|e| e.to_string()));
+    Ok([x?, y?])
+}
+
+/// Parses `X0,Y0,X1,Y1` in metres.
+pub fn area(text: &str) -> Result<Area, String> {
+    Area::new(numbers(text)?).map_err(|error| error.to_string())
+}
+
+/// Parses `W,H`, or one number for a square.
+pub fn size(text: &str) -> Result<[usize; 2], String> {
+    let (width, height) = text.split_once([',', 'x']).unwrap_or((text, text));
+    let side = |side: &str| {
+        let parsed = side
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&samples: &usize| samples > 0);
+        parsed.ok_or_else(|| format!("{side:?} is not a whole number of samples, 1 or more"))
+    };
+    Ok([side(width)?, side(height)?])
+}

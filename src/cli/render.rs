@@ -1,0 +1,156 @@
+//! `terrain render`: a picture of an area.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueHint;
+
+use super::args::{self, WorldArgs};
+use crate::export::{self, Area, Legend, Picture, Subject};
+use crate::grid::Grid;
+use crate::world::{Output, World};
+
+const EXAMPLES: &str = "\
+Examples:
+  terrain render island.toml -o island.png
+  terrain render island.toml -o biomes.png --biomes --area -20000,-20000,20000,20000
+  terrain render island.toml -o trees.png --biomes --objects --centre 300,-150 --spacing 1
+  terrain render island.toml -o wet.png --field moisture --size 512
+  terrain render island.toml -o steep.png --expression 'slope(height) - 0.5'";
+
+/// The most pixels in a picture, which is drawn in memory.
+const MAX_PIXELS: usize = 1 << 26;
+
+/// Draw shaded relief, biomes, objects or any field as a PNG, with north at the top
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    world: WorldArgs,
+    /// The PNG to write
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+    /// Draw a field: blues below zero, other hues above
+    #[arg(long, value_name = "NAME", group = "subject")]
+    field: Option<String>,
+    /// Draw an expression, which can use the world's fields, params and functions
+    #[arg(
+        long,
+        value_name = "TEXT",
+        group = "subject",
+        allow_hyphen_values = true
+    )]
+    expression: Option<String>,
+    /// Draw the biomes in their colours
+    #[arg(long, group = "subject")]
+    biomes: bool,
+    /// Shade by the terrain's slopes [default: true for relief and biomes]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    shade: Option<bool>,
+    #[command(flatten)]
+    view: View,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Area")]
+struct View {
+    /// The rectangle to draw, in metres, fitted inside --size unless --spacing is given
+    #[arg(long, value_name = "X0,Y0,X1,Y1", group = "place")]
+    #[arg(value_parser = args::area, allow_hyphen_values = true)]
+    area: Option<Area>,
+    /// The south-west corner, in metres
+    #[arg(long, value_name = "X,Y", group = "place")]
+    #[arg(value_parser = args::position, allow_hyphen_values = true)]
+    origin: Option<[f64; 2]>,
+    /// The middle, in metres [default: 0,0]
+    #[arg(long, alias = "center", value_name = "X,Y", group = "place")]
+    #[arg(value_parser = args::position, allow_hyphen_values = true)]
+    centre: Option<[f64; 2]>,
+    /// Pixels
+    #[arg(long, value_name = "W,H", default_value = "1024,1024")]
+    #[arg(value_parser = args::size, allow_hyphen_values = true)]
+    size: [usize; 2],
+    /// Metres a pixel [default: the world's spacing from an --origin, otherwise 8 times that]
+    #[arg(long, value_name = "S", value_parser = args::positive, allow_negative_numbers = true)]
+    spacing: Option<f64>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let world = args.world.open()?;
+    let grid = args.view.grid(&world)?;
+    let (width, height) = (grid.width, grid.height);
+    ensure!(
+        grid.samples() <= MAX_PIXELS,
+        "{width} x {height} is past the limit of {MAX_PIXELS} pixels; `terrain bake --maps` draws \
+         larger maps"
+    );
+    let file = export::Destination::create(&args.output)?;
+    let subject = args.subject(&world)?;
+    let shade = args.shade.unwrap_or(!matches!(subject, Subject::Values(_)));
+    let picture = Picture::draw(&world, &grid, &subject, shade)?;
+    file.write_and_commit(&picture.png())?;
+    if args.output.is_file() {
+        describe(args, &grid, &picture.legend(&world))?;
+    }
+    Ok(())
+}
+
+impl Args {
+    fn subject(&self, world: &World) -> Result<Subject> {
+        let output = self
+            .field
+            .as_ref()
+            .map(|name| export::output_named(world, name));
+        Ok(match (output, &self.expression) {
+            (Some(Output::Biome), _) => Subject::Biomes,
+            (Some(output), _) => Subject::Values(world.sampler(&[output])?),
+            (_, Some(text)) => Subject::Values(world.expression(text)?.into()),
+            _ if self.biomes => Subject::Biomes,
+            _ => Subject::Relief,
+        })
+    }
+}
+
+impl View {
+    fn grid(&self, world: &World) -> Result<Grid> {
+        let layout = world.layout();
+        if let Some(area) = self.area {
+            let extent = area.extent();
+            let fitted = (extent[0] / self.size[0] as f64).max(extent[1] / self.size[1] as f64);
+            let spacing = self.spacing.unwrap_or(fitted);
+            let size = extent.map(|metres| ((metres / spacing).round() as usize).max(1));
+            return Ok(export::grid(&layout, area.south_west(), size, spacing)?);
+        }
+        let zoom = if self.origin.is_some() { 1.0 } else { 8.0 };
+        let spacing = self.spacing.unwrap_or(zoom * layout.spacing);
+        let centre = self.centre.unwrap_or_default();
+        let corner = |axis: usize| centre[axis] - (self.size[axis] / 2) as f64 * spacing;
+        let origin = self.origin.unwrap_or([corner(0), corner(1)]);
+        Ok(export::grid(&layout, origin, self.size, spacing)?)
+    }
+}
+
+fn describe(args: &Args, grid: &Grid, legend: &Legend) -> io::Result<()> {
+    let out = &mut io::stdout().lock();
+    let Grid { width, height, .. } = *grid;
+    writeln!(
+        out,
+        "{}: {width} x {height} pixels of {} m, from ({}, {}) to ({}, {})",
+        args.output.display(),
+        grid.step(),
+        grid.x(0),
+        grid.y(0),
+        grid.x(width - 1),
+        grid.y(height - 1),
+    )?;
+    match legend {
+        Legend::Scale { min, max, mean, .. } => {
+            writeln!(out, "values from {min} to {max}, mean {mean}")
+        }
+        Legend::Biomes { biomes } => biomes.iter().try_for_each(|biome| {
+            let percent = 100.0 * biome.count as f64 / grid.samples() as f64;
+            writeln!(out, "{percent:5.1}%  {}  {}", biome.color, biome.name)
+        }),
+    }
+}

@@ -1,0 +1,138 @@
+//! An area as colours.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::palette::{Scale, range_of};
+use super::{Error, Legend, png, shading};
+use crate::grid::Grid;
+use crate::world::{Output, Sampler, World};
+
+/// What a picture shows.
+pub enum Subject {
+    /// Heights, in the colours of an atlas.
+    Relief,
+    /// Each biome in its colour.
+    Biomes,
+    /// A sampler's one output, with the colours spread over the values in the picture.
+    Values(Arc<Sampler>),
+}
+
+/// A drawn area, with the numbers behind it.
+pub struct Picture {
+    /// A sample for each pixel.
+    pub grid: Grid,
+    /// Red, green and blue, with north at the top.
+    pub pixels: Vec<[u8; 3]>,
+    /// Heights, biome indices or field values, on the grid and its apron.
+    values: Vec<f32>,
+    /// Heights on the grid and its apron, where shading needs them besides the values.
+    heights: Option<Vec<f32>>,
+    /// `None` for biomes.
+    scale: Option<Scale>,
+}
+
+impl Picture {
+    /// Draws on the current rayon pool. With `shade`, the terrain's slopes light and darken the colours.
+    pub fn draw(world: &World, grid: &Grid, subject: &Subject, shade: bool) -> Result<Self, Error> {
+        let (values, heights) = sample(world, &grid.with_apron(), subject, shade)?;
+        let mut picture = Self {
+            grid: *grid,
+            pixels: Vec::new(),
+            values,
+            heights,
+            scale: None,
+        };
+        picture.scale = match subject {
+            Subject::Relief => Some(Scale::for_terrain(world)),
+            Subject::Biomes => None,
+            Subject::Values(_) => Some(Scale::for_values(picture.range())),
+        };
+        picture.pixels = match picture.scale {
+            Some(scale) => picture.paint(shade, |value| scale.color(value).0),
+            None => picture.paint(shade, |index| world.biomes()[index as usize].color),
+        };
+        Ok(picture)
+    }
+
+    fn paint(&self, shade: bool, color: impl Fn(f32) -> [u8; 3] + Sync) -> Vec<[u8; 3]> {
+        let mut pixels = vec![[0; 3]; self.grid.samples()];
+        let rows = pixels
+            .par_rchunks_mut(self.grid.width)
+            .enumerate()
+            .with_min_len(64);
+        rows.for_each(|(j, row)| {
+            for (pixel, &value) in row.iter_mut().zip(self.row(&self.values, j)) {
+                *pixel = color(value);
+            }
+            if shade {
+                let heights = self.heights.as_ref().unwrap_or(&self.values);
+                shading::shade_row(&self.grid, heights, j, row);
+            }
+        });
+        pixels
+    }
+
+    /// The rows of values, from the south.
+    pub fn values(&self) -> impl Iterator<Item = &[f32]> {
+        (0..self.grid.height).map(|j| self.row(&self.values, j))
+    }
+
+    /// The rows of the heights that shaded it, or else of its values, from the south.
+    pub fn shape(&self) -> impl Iterator<Item = &[f32]> {
+        let shape = self.heights.as_ref().unwrap_or(&self.values);
+        (0..self.grid.height).map(|j| self.row(shape, j))
+    }
+
+    fn row<'a>(&self, with_apron: &'a [f32], j: usize) -> &'a [f32] {
+        &with_apron[(j + 1) * (self.grid.width + 2) + 1..][..self.grid.width]
+    }
+
+    /// The least and the greatest value.
+    pub fn range(&self) -> [f32; 2] {
+        range_of(&self.values().flat_map(range_of).collect::<Vec<_>>())
+    }
+
+    /// What the colours mean, and how much of the picture each has.
+    pub fn legend(&self, world: &World) -> Legend {
+        match &self.scale {
+            Some(scale) => Legend::of_values(self, scale),
+            None => Legend::of_biomes(self, world.biomes()),
+        }
+    }
+
+    /// The picture as a PNG file.
+    pub fn png(&self) -> Vec<u8> {
+        png::rgb(self.grid.width, self.pixels.as_flattened())
+    }
+}
+
+/// The subject's values, and the heights too if they are needed and are something else.
+fn sample(
+    world: &World,
+    grid: &Grid,
+    subject: &Subject,
+    shade: bool,
+) -> Result<(Vec<f32>, Option<Vec<f32>>), Error> {
+    let mut values = vec![0.0; grid.samples()];
+    let apart = shade && !matches!(subject, Subject::Relief);
+    let mut heights = apart.then(|| vec![0.0; grid.samples()]);
+    match (subject, &mut heights) {
+        (Subject::Relief, _) => world.height().par_grid(grid, &mut [&mut values])?,
+        (Subject::Biomes, None) => world
+            .sampler(&[Output::Biome])?
+            .par_grid(grid, &mut [&mut values])?,
+        (Subject::Biomes, Some(heights)) => {
+            let both = world.sampler(&[Output::Biome, Output::Height])?;
+            both.par_grid(grid, &mut [&mut values, heights])?;
+        }
+        (Subject::Values(sampler), heights) => {
+            sampler.par_grid(grid, &mut [&mut values])?;
+            if let Some(heights) = heights {
+                world.height().par_grid(grid, &mut [heights])?;
+            }
+        }
+    }
+    Ok((values, heights))
+}
