@@ -1,1 +1,79 @@
-//! World and key to a tile's layers, and their encodings.
+//! A world and a tile key to layers, and their encodings.
+//!
+//! Each layer is made on its own, so a caller pays only for those that it asks for, and each one's
+//! size is known before the work.
+
+use std::ops::Deref;
+
+use bytemuck::Pod;
+
+use crate::grid::OutOfRange;
+use crate::world::{NotFinite, UnknownOutput};
+
+mod fields;
+mod gradient;
+mod heightmap;
+mod mesh;
+mod normals;
+mod objects;
+mod scatter;
+
+pub use fields::{Fields, biomes};
+pub use heightmap::{Heightmap, decode_u16, encode_u16};
+pub use mesh::{Mesh, MeshOptions, MeshSize};
+pub use normals::{decode_normal, normals};
+pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in};
+
+#[cfg(target_endian = "big")]
+compile_error!("layers are sent as they lie in memory, which must be little-endian");
+
+/// Why a layer could not be made.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TileError {
+    /// The key lies outside the world.
+    #[error(transparent)]
+    OutOfRange(#[from] OutOfRange),
+    /// An expression gave NaN or infinity.
+    #[error(transparent)]
+    NotFinite(#[from] NotFinite),
+    /// The world has no such field, or no biomes.
+    #[error(transparent)]
+    UnknownOutput(#[from] UnknownOutput),
+    /// 16-bit heights need finite bounds.
+    #[error("this world's height has no finite bounds: set `height_range` to get 16-bit heights")]
+    Unbounded,
+    /// The area is too large for the kinds' spacing.
+    #[error(
+        "this area can hold {most} objects, past the limit of {MAX_OBJECTS}: ask for a finer LOD, \
+         or raise `min_distance`"
+    )]
+    TooManyObjects {
+        /// How many it can hold.
+        most: usize,
+    },
+}
+
+/// Numbers that can also be read as little-endian bytes, without a copy.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Buffer<T>(Vec<T>);
+
+impl<T: Pod> Buffer<T> {
+    /// The numbers as little-endian bytes.
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T: Pod> AsRef<[u8]> for Buffer<T> {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
+}

@@ -1,0 +1,231 @@
+//! A heightmap as triangles.
+
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::gradient::Gradients;
+use super::{Buffer, Heightmap, TileError};
+use crate::grid::{Grid, Surface};
+use crate::kernel::simd::level;
+use crate::world::World;
+
+/// Skirts end this many mesh cells' widths below the lowest sample.
+const SKIRT_CELLS: f64 = 2.0;
+
+/// A triangle mesh, with x east, y north and z up.
+///
+/// The vertices are row-major from the south-west corner. Those of the skirts follow, anticlockwise
+/// from the same corner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mesh {
+    /// x and y from the grid's first sample, and the height.
+    pub positions: Buffer<[f32; 3]>,
+    /// Unit vectors, by central differences at the heightmap's spacing.
+    pub normals: Buffer<[f32; 3]>,
+    /// Normalised: 0 at the west and south borders, 65535 at the east and north ones.
+    pub uvs: Buffer<[u16; 2]>,
+    /// Three a triangle, anticlockwise as seen from above or, for skirts, from outside.
+    pub indices: Buffer<u32>,
+}
+
+/// What a mesh holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MeshOptions {
+    /// Samples from one vertex to the next; 0 counts as 1. The last row and column are always
+    /// vertices, so a stride need not divide the tile.
+    pub stride: u32,
+    /// Whether to hang walls from the borders, which hide the cracks between levels of detail.
+    pub skirts: bool,
+    /// Whether to fill [`Mesh::indices`], which are the same for every tile.
+    pub indices: bool,
+    /// Whether to fill [`Mesh::uvs`], which are the same for every tile.
+    pub uvs: bool,
+}
+
+/// How large a mesh will be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MeshSize {
+    /// Vertices, skirts included.
+    pub vertices: usize,
+    /// Triangles, skirts included.
+    pub triangles: usize,
+    /// The bytes of the buffers that are filled.
+    pub bytes: usize,
+}
+
+impl Mesh {
+    /// Triangulates a heightmap as the world's `surface` says.
+    pub fn generate(
+        world: &World,
+        heightmap: &Heightmap,
+        options: MeshOptions,
+    ) -> Result<Self, TileError> {
+        let lattice = Lattice::new(heightmap.grid(), options);
+        let mut mesh = Self {
+            positions: Buffer(lattice.positions(heightmap)),
+            normals: Buffer(lattice.normals(Gradients::new(world, heightmap)?)),
+            uvs: Buffer::default(),
+            indices: Buffer::default(),
+        };
+        if options.uvs {
+            mesh.uvs = Buffer(lattice.uvs());
+        }
+        if options.indices {
+            mesh.indices = Buffer(lattice.triangles(world.layout().surface).into_flattened());
+        }
+        Ok(mesh)
+    }
+}
+
+impl MeshOptions {
+    /// The size of the mesh of a grid.
+    pub fn size(self, grid: &Grid) -> MeshSize {
+        let lattice = Lattice::new(grid, self);
+        let (vertices, triangles) = (lattice.vertex_count(), lattice.triangle_count());
+        let vertex_bytes = if self.uvs { 28 } else { 24 };
+        let triangle_bytes = if self.indices { 12 } else { 0 };
+        MeshSize {
+            vertices,
+            triangles,
+            bytes: vertices * vertex_bytes + triangles * triangle_bytes,
+        }
+    }
+}
+
+impl Default for MeshOptions {
+    fn default() -> Self {
+        Self {
+            stride: 1,
+            skirts: false,
+            indices: true,
+            uvs: true,
+        }
+    }
+}
+
+/// Which samples of a grid become vertices.
+struct Lattice {
+    columns: Vec<usize>,
+    rows: Vec<usize>,
+    /// The vertices that skirts hang from, anticlockwise. Empty without skirts.
+    rim: Vec<usize>,
+    /// Metres between samples.
+    step: f64,
+}
+
+impl Lattice {
+    fn new(grid: &Grid, options: MeshOptions) -> Self {
+        let picks = |samples: usize| -> Vec<usize> {
+            let inner = (0..samples - 1).step_by(options.stride.max(1) as usize);
+            inner.chain([samples - 1]).collect()
+        };
+        let (columns, rows) = (picks(grid.width), picks(grid.height));
+        let (width, east, north) = (columns.len(), columns.len() - 1, rows.len() - 1);
+        let mut rim = Vec::new();
+        if options.skirts && east > 0 && north > 0 {
+            rim.extend(0..east);
+            rim.extend((0..north).map(|j| j * width + east));
+            rim.extend((1..=east).rev().map(|i| north * width + i));
+            rim.extend((1..=north).rev().map(|j| j * width));
+        }
+        Self {
+            columns,
+            rows,
+            rim,
+            step: grid.step(),
+        }
+    }
+
+    fn vertex_count(&self) -> usize {
+        self.columns.len() * self.rows.len() + self.rim.len()
+    }
+
+    fn triangle_count(&self) -> usize {
+        2 * ((self.columns.len() - 1) * (self.rows.len() - 1) + self.rim.len())
+    }
+
+    /// One value a vertex: `add_row` appends those of a row of samples, and `hang` makes a skirt's
+    /// from the one above it.
+    fn attribute<T: Copy>(
+        &self,
+        mut add_row: impl FnMut(usize, &mut Vec<T>),
+        hang: impl Fn(T) -> T,
+    ) -> Vec<T> {
+        let mut values = Vec::with_capacity(self.vertex_count());
+        for &j in &self.rows {
+            add_row(j, &mut values);
+        }
+        for &vertex in &self.rim {
+            values.push(hang(values[vertex]));
+        }
+        values
+    }
+
+    fn positions(&self, heightmap: &Heightmap) -> Vec<[f32; 3]> {
+        let metres = |index: usize| (index as f64 * self.step) as f32;
+        let xs: Vec<_> = self.columns.iter().map(|&i| metres(i)).collect();
+        let cell = self.columns.get(1).map_or(0.0, |&i| i as f64 * self.step);
+        let hem = (f64::from(heightmap.min()) - SKIRT_CELLS * cell) as f32;
+        let add_row = |j, positions: &mut Vec<_>| {
+            let (y, heights) = (metres(j), heightmap.row(j));
+            let columns = xs.iter().zip(&self.columns);
+            positions.extend(columns.map(|(&x, &i)| [x, y, heights[i]]));
+        };
+        self.attribute(add_row, |[x, y, _]| [x, y, hem])
+    }
+
+    fn normals(&self, mut gradients: Gradients) -> Vec<[f32; 3]> {
+        let mut up = Vec::new();
+        let add_row = |j, normals: &mut Vec<_>| {
+            let (dx, dy) = gradients.row(j);
+            up.resize(dx.len(), 0.0);
+            dispatch!(level(), simd => upward_parts(simd, dx, dy, &mut up));
+            let normal = |&i: &usize| [-dx[i] * up[i], -dy[i] * up[i], up[i]];
+            normals.extend(self.columns.iter().map(normal));
+        };
+        self.attribute(add_row, |normal| normal)
+    }
+
+    fn uvs(&self) -> Vec<[u16; 2]> {
+        let across = |index: usize, all: &[usize]| {
+            let last = all[all.len() - 1].max(1);
+            ((index * usize::from(u16::MAX) + last / 2) / last) as u16
+        };
+        let columns = self.columns.iter();
+        let us: Vec<_> = columns.map(|&i| across(i, &self.columns)).collect();
+        let add_row = |j, uvs: &mut Vec<_>| {
+            let v = across(j, &self.rows);
+            uvs.extend(us.iter().map(|&u| [u, v]));
+        };
+        self.attribute(add_row, |uv| uv)
+    }
+
+    /// Two triangles for each cell, then for each piece of skirt.
+    fn triangles(&self, surface: Surface) -> Vec<[u32; 6]> {
+        let (width, height) = (self.columns.len() as u32, self.rows.len() as u32);
+        let first_cell = match surface {
+            Surface::MainDiagonal | Surface::Bilinear => [0, 1, width + 1, 0, width + 1, width],
+            Surface::AntiDiagonal => [0, 1, width, 1, width + 1, width],
+        };
+        let mut quads = Vec::with_capacity(self.triangle_count() / 2);
+        for j in 0..height - 1 {
+            let corners = j * width..(j + 1) * width - 1;
+            quads.extend(corners.map(|corner| first_cell.map(|vertex| vertex + corner)));
+        }
+        quads.extend((0..self.rim.len()).map(|n| {
+            let next = (n + 1) % self.rim.len();
+            let [top, next_top] = [n, next].map(|n| self.rim[n] as u32);
+            let [hem, next_hem] = [n, next].map(|n| width * height + n as u32);
+            [top, hem, next_hem, top, next_hem, next_top]
+        }));
+        quads
+    }
+}
+
+/// The z of each unit normal: `1 / sqrt(1 + dx^2 + dy^2)`.
+#[simd]
+fn upward_parts<S: Simd>(_: S, along_x: &[f32], along_y: &[f32], out: &mut [f32]) {
+    for ((out, &dx), &dy) in out.iter_mut().zip(along_x).zip(along_y) {
+        *out = 1.0 / (dx * dx + dy * dy + 1.0).sqrt();
+    }
+}

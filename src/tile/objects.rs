@@ -1,0 +1,194 @@
+//! Trees, rocks and ore: spaced candidates, thinned by a probability and stood on the ground.
+
+use std::f64::consts::TAU;
+use std::ops::Range;
+
+use sha2::{Digest, Sha256};
+
+use super::scatter::{Candidate, scatter};
+use super::{Heightmap, TileError};
+use crate::grid::{Grid, Layout, TileKey};
+use crate::kernel::hash::Seed;
+use crate::world::{NotFinite, ObjectKind, Output, World};
+
+/// An area that can hold more objects than this is refused.
+pub const MAX_OBJECTS: usize = 1 << 22;
+/// The least and the greatest [`Object::scale`].
+const SCALE: [f64; 2] = [0.75, 1.25];
+
+/// Something that stands on the ground.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Object {
+    /// The same whichever tile or LOD it was asked for in.
+    pub id: u64,
+    /// An index into [`World::objects`].
+    pub kind: u32,
+    /// Metres east of the world's origin.
+    pub x: f64,
+    /// Metres north of the world's origin.
+    pub y: f64,
+    /// The height of the LOD 0 surface there.
+    pub z: f32,
+    /// About the vertical, in radians from 0 to 2 pi.
+    pub rotation: f32,
+    /// A factor on the model's size, from 0.75 to 1.25.
+    pub scale: f32,
+    /// The kind's `amount` expression there.
+    pub amount: f32,
+}
+
+/// A tile's objects, kind by kind.
+///
+/// Passing the tile's own heightmap saves evaluating the ground again at LOD 0, and changes nothing
+/// in the result.
+pub fn objects(
+    world: &World,
+    key: TileKey,
+    heightmap: Option<&Heightmap>,
+) -> Result<Vec<Object>, TileError> {
+    let grid = world.layout().tile(key)?;
+    let ground = heightmap.filter(|map| key.lod == 0 && *map.grid() == grid);
+    place(world, &cells(&grid), key.lod, ground)
+}
+
+/// The objects of every kind in a rectangle of LOD 0 cells, given as x and y ranges.
+pub fn objects_in(world: &World, cells: &[Range<i64>; 2]) -> Result<Vec<Object>, TileError> {
+    place(world, cells, 0, None)
+}
+
+/// The most objects that a tile can hold, whatever their probability.
+pub fn most_objects(world: &World, key: TileKey) -> Result<usize, TileError> {
+    let grid = world.layout().tile(key)?;
+    Ok(capacity(world, &cells(&grid), key.lod))
+}
+
+/// The LOD 0 cells that a tile owns: all under it, its east and north borders left out.
+fn cells(grid: &Grid) -> [Range<i64>; 2] {
+    [(grid.x0, grid.width), (grid.y0, grid.height)]
+        .map(|(first, samples)| first..first + (samples as i64 - 1) * grid.stride)
+}
+
+fn kinds(world: &World, lod: u32) -> impl Iterator<Item = (usize, &ObjectKind)> {
+    let all = world.objects().iter().enumerate();
+    all.filter(move |(_, kind)| lod <= kind.max_lod)
+}
+
+/// Candidates are so evenly spread that their count stays far below 0.55 per squared distance on
+/// a large area. The margin of two distances covers the small areas, where it varies more.
+fn capacity(world: &World, cells: &[Range<i64>; 2], lod: u32) -> usize {
+    let spacing = world.layout().spacing;
+    let side = |cells: &Range<i64>| (cells.end as f64 - cells.start as f64).max(0.0) * spacing;
+    let of_kind = |(_, kind): (_, &ObjectKind)| {
+        let across = |cells| side(cells) / kind.min_distance + 2.0;
+        (0.55 * across(&cells[0]) * across(&cells[1])).ceil()
+    };
+    kinds(world, lod).map(of_kind).sum::<f64>() as usize
+}
+
+fn place(
+    world: &World,
+    cells: &[Range<i64>; 2],
+    lod: u32,
+    ground: Option<&Heightmap>,
+) -> Result<Vec<Object>, TileError> {
+    let most = capacity(world, cells, lod);
+    if most > MAX_OBJECTS {
+        return Err(TileError::TooManyObjects { most });
+    }
+    let mut objects = Vec::new();
+    for (index, kind) in kinds(world, lod) {
+        let mut found = candidates(world, kind, cells);
+        let mut chances = evaluate(world, Output::Probability(index), &found)?.into_iter();
+        found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));
+        let amounts = evaluate(world, Output::Amount(index), &found)?;
+        let heights = surface(world, &found, ground)?;
+        let parts = found.iter().zip(heights).zip(amounts);
+        objects.extend(parts.map(|((found, z), amount)| Object {
+            id: found.seed.0,
+            kind: index as u32,
+            x: found.x,
+            y: found.y,
+            z,
+            rotation: (found.seed.with(1).unit() * TAU) as f32,
+            scale: (SCALE[0] + found.seed.with(2).unit() * (SCALE[1] - SCALE[0])) as f32,
+            amount,
+        }));
+    }
+    Ok(objects)
+}
+
+fn candidates(world: &World, kind: &ObjectKind, cells: &[Range<i64>; 2]) -> Vec<Candidate> {
+    let layout = world.layout();
+    let metres = |index: i64| index as f64 * layout.spacing;
+    let area = cells
+        .each_ref()
+        .map(|cells| metres(cells.start)..metres(cells.end));
+    let owns = |axis: usize, at| cells[axis].contains(&layout.cell(at).0);
+    let mut found = Vec::new();
+    scatter(kind_seed(world, kind), kind.min_distance, area, |point| {
+        if owns(0, point.x) && owns(1, point.y) {
+            found.push(point);
+        }
+    });
+    found
+}
+
+/// Goes by name, so that reordering the kinds moves nothing. Ids are sent to players and
+/// [`Seed::with`] can be run backwards, so this hash is one-way: a tree's id must not give away the
+/// world's seed, and with it the ore.
+fn kind_seed(world: &World, kind: &ObjectKind) -> Seed {
+    let hasher = Sha256::new().chain_update(world.seed().0.to_le_bytes());
+    let digest = hasher.chain_update(&kind.kind).finalize();
+    Seed(u64::from_le_bytes(std::array::from_fn(|n| digest[n])))
+}
+
+fn evaluate(world: &World, output: Output, at: &[Candidate]) -> Result<Vec<f32>, TileError> {
+    let (x, y): (Vec<_>, Vec<_>) = at.iter().map(|at| (at.x, at.y)).unzip();
+    let mut values = vec![0.0; at.len()];
+    if !at.is_empty() {
+        let sampler = world.sampler(&[output])?;
+        sampler.points(&x, &y, &mut [&mut values])?;
+    }
+    Ok(values)
+}
+
+/// The height of the LOD 0 surface under each point.
+fn surface(
+    world: &World,
+    points: &[Candidate],
+    ground: Option<&Heightmap>,
+) -> Result<Vec<f32>, NotFinite> {
+    let layout = world.layout();
+    let corners = match ground {
+        Some(map) => points.iter().map(|at| look_up(layout, map, at)).collect(),
+        None => evaluate_corners(world, points)?,
+    };
+    let height = |(at, corners): (&Candidate, [f32; 4])| {
+        let (u, v) = (layout.cell(at.x).1, layout.cell(at.y).1);
+        layout.surface.height(corners, u, v) as f32
+    };
+    Ok(points.iter().zip(corners).map(height).collect())
+}
+
+fn look_up(layout: Layout, map: &Heightmap, at: &Candidate) -> [f32; 4] {
+    let (i, j) = (layout.cell(at.x).0, layout.cell(at.y).0);
+    map.corners((i - map.grid().x0) as usize, (j - map.grid().y0) as usize)
+}
+
+fn evaluate_corners(world: &World, points: &[Candidate]) -> Result<Vec<[f32; 4]>, NotFinite> {
+    let layout = world.layout();
+    let around = |at, offsets: [i64; 4]| {
+        let cell = layout.cell(at).0;
+        offsets.map(|offset| (cell + offset) as f64 * layout.spacing)
+    };
+    let x: Vec<_> = points.iter().map(|at| around(at.x, [0, 1, 0, 1])).collect();
+    let y: Vec<_> = points.iter().map(|at| around(at.y, [0, 0, 1, 1])).collect();
+    let mut corners = vec![[0.0; 4]; points.len()];
+    let (x, y, out) = (
+        x.as_flattened(),
+        y.as_flattened(),
+        corners.as_flattened_mut(),
+    );
+    world.height().points(x, y, &mut [out])?;
+    Ok(corners)
+}
