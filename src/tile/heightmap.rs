@@ -1,5 +1,8 @@
 //! Heights on a grid, and their 16-bit encoding.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -9,14 +12,18 @@ use crate::kernel::{raster::extremes, simd::level};
 use crate::world::World;
 
 /// The heights of a tile, or of any other grid.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Heightmap {
     grid: Grid,
     heights: Buffer<f32>,
     extremes: [f32; 2],
+    peaks: OnceLock<Vec<f32>>,
 }
 
 impl Heightmap {
+    /// Cells along the side of a block of [`Self::peaks`].
+    pub(crate) const PEAK_CELLS: usize = 16;
+
     /// Evaluates a tile on the calling thread.
     pub fn generate(world: &World, key: TileKey) -> Result<Self, TileError> {
         let grid = world.layout().tile(key)?;
@@ -42,6 +49,7 @@ impl Heightmap {
             grid,
             extremes: extremes(&heights),
             heights: Buffer(heights),
+            peaks: OnceLock::new(),
         }
     }
 
@@ -70,6 +78,30 @@ impl Heightmap {
         self.extremes[1]
     }
 
+    /// The highest sample of each block of cells, row-major, for rays to skip over.
+    pub(crate) fn peaks(&self) -> &[f32] {
+        let blocks = |size: usize| {
+            let firsts = (0..size - 1).step_by(Self::PEAK_CELLS);
+            firsts.map(move |first| first..size.min(first + Self::PEAK_CELLS + 1))
+        };
+        let higher = |a: f32, b: f32| if a > b { a } else { b };
+        self.peaks.get_or_init(|| {
+            let mut peaks = Vec::new();
+            for rows in blocks(self.grid.height) {
+                let mut columns = self.row(rows.start).to_vec();
+                for j in rows.skip(1) {
+                    for (peak, &height) in columns.iter_mut().zip(self.row(j)) {
+                        *peak = higher(*peak, height);
+                    }
+                }
+                let peak =
+                    |span: Range<usize>| columns[span].iter().copied().fold(f32::MIN, higher);
+                peaks.extend(blocks(self.grid.width).map(peak));
+            }
+            peaks
+        })
+    }
+
     /// The heights of row `j`.
     pub fn row(&self, j: usize) -> &[f32] {
         &self.heights[j * self.grid.width..][..self.grid.width]
@@ -85,6 +117,12 @@ impl Heightmap {
     pub fn to_u16(&self, world: &World) -> Result<Buffer<u16>, TileError> {
         let range = world.height_range().ok_or(TileError::Unbounded)?;
         Ok(encode_u16(&self.heights, range))
+    }
+}
+
+impl PartialEq for Heightmap {
+    fn eq(&self, other: &Self) -> bool {
+        self.grid == other.grid && self.heights == other.heights
     }
 }
 

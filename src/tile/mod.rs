@@ -16,6 +16,7 @@ mod heightmap;
 mod mesh;
 mod normals;
 mod objects;
+pub mod packed;
 mod scatter;
 
 pub use fields::{Fields, biomes};

@@ -1,0 +1,112 @@
+//! What every query starts from: a world, the caller's tiles, and limits on the work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::QueryError;
+use crate::grid::TileKey;
+use crate::tile::Heightmap;
+use crate::world::World;
+
+/// Finds a LOD 0 heightmap of the queried world, if the caller has it at hand.
+pub type TileLookup<'a> = dyn Fn(TileKey) -> Option<Arc<Heightmap>> + 'a;
+
+/// Answers questions about a world's ground. Free to make, so make one where it is needed.
+///
+/// Tiles make queries faster and never change an answer:
+///
+/// ```
+/// use std::collections::HashMap;
+/// use std::sync::Arc;
+/// use terrain::grid::TileKey;
+/// use terrain::query::Ground;
+/// use terrain::tile::Heightmap;
+/// use terrain::world::World;
+///
+/// let world = World::builtin("hills")?;
+/// let key = TileKey { x: 0, y: 0, lod: 0 };
+/// let tiles = HashMap::from([(key, Arc::new(Heightmap::generate(&world, key)?))]);
+///
+/// let lookup = |key| tiles.get(&key).cloned();
+/// let warm = Ground::new(&world).with_tiles(&lookup);
+/// assert_eq!(warm.height(3.25, 7.5)?, Ground::new(&world).height(3.25, 7.5)?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Ground<'a> {
+    pub(super) world: &'a World,
+    pub(super) tiles: &'a TileLookup<'a>,
+    cancelled: &'a dyn Fn() -> bool,
+    budget_ns: f64,
+}
+
+impl<'a> Ground<'a> {
+    /// Evaluates whatever each query needs, and keeps nothing.
+    pub fn new(world: &'a World) -> Self {
+        Self {
+            world,
+            tiles: &|_| None,
+            cancelled: &|| false,
+            budget_ns: f64::INFINITY,
+        }
+    }
+
+    /// Reads the tiles that `tiles` finds instead of evaluating the world there.
+    pub fn with_tiles(self, tiles: &'a TileLookup<'a>) -> Self {
+        Self { tiles, ..self }
+    }
+
+    /// Fails with [`QueryError::Cancelled`] soon after `cancelled` first returns true.
+    pub fn with_cancel(self, cancelled: &'a dyn Fn() -> bool) -> Self {
+        Self { cancelled, ..self }
+    }
+
+    /// Fails with [`QueryError::OverBudget`] rather than work for much longer than `budget`.
+    ///
+    /// The work is estimated, not timed. A thread that must not stall can try a query with a
+    /// small budget, and hand it to another thread if that fails.
+    pub fn with_budget(self, budget: Duration) -> Self {
+        let budget_ns = budget.as_secs_f64() * 1e9;
+        Self { budget_ns, ..self }
+    }
+
+    pub(super) fn meter(&self) -> Meter<'a> {
+        Meter {
+            cancelled: self.cancelled,
+            left_ns: self.budget_ns,
+            unchecked_ns: 0.0,
+        }
+    }
+}
+
+/// Counts one query's work, and stops it when it is cancelled or out of budget.
+pub(super) struct Meter<'a> {
+    cancelled: &'a dyn Fn() -> bool,
+    left_ns: f64,
+    unchecked_ns: f64,
+}
+
+impl Meter<'_> {
+    /// Work between two checks for cancellation, which may read a clock.
+    const CHECK_NS: f64 = 50_000.0;
+
+    /// Call before doing about `ns` nanoseconds of work.
+    pub fn spend(&mut self, ns: f64) -> Result<(), QueryError> {
+        self.left_ns -= ns;
+        if self.left_ns < 0.0 {
+            return Err(QueryError::OverBudget);
+        }
+        self.unchecked_ns += ns;
+        if self.unchecked_ns >= Self::CHECK_NS {
+            self.unchecked_ns = 0.0;
+            if (self.cancelled)() {
+                return Err(QueryError::Cancelled);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn can_spend(&self, ns: f64) -> bool {
+        ns <= self.left_ns
+    }
+}

@@ -1,0 +1,164 @@
+//! One query's access to LOD 0 samples: from the caller's tiles, from tiles that the query has
+//! found worth generating, or point by point. All three give the same bits.
+
+use std::sync::Arc;
+
+use super::ground::Meter;
+use super::{Ground, QueryError};
+use crate::grid::{Layout, TileKey};
+use crate::tile::Heightmap;
+
+/// The indices of a LOD 0 sample, and of the cell whose south-west corner it is.
+pub(super) type Index = [i64; 2];
+
+/// A cell's corners, in the order that [`crate::grid::Surface`] takes them.
+pub(super) const CORNERS: [Index; 4] = [[0, 0], [1, 0], [0, 1], [1, 1]];
+
+/// About how many samples of a grid cost as much as one scattered point.
+pub(super) const GRID_ADVANTAGE: f64 = 6.0;
+/// The most samples that one query keeps in tiles of its own: 16 MiB.
+const MAX_GENERATED_SAMPLES: usize = 4 << 20;
+/// The time to look up one of the caller's tiles.
+const LOOKUP_NS: f64 = 100.0;
+
+pub(super) struct Samples<'a> {
+    ground: Ground<'a>,
+    pub layout: Layout,
+    pub meter: Meter<'a>,
+    /// Tile (x, y) lives at (x mod side, y mod side), so that neighbours never collide.
+    slots: Vec<Slot>,
+    side: i64,
+    generated_samples: usize,
+    x: Vec<f64>,
+    y: Vec<f64>,
+    heights: Vec<f32>,
+}
+
+/// What a query knows about one tile.
+#[derive(Clone, Default)]
+pub(super) struct Slot {
+    tile: Option<Index>,
+    pub heightmap: Option<Arc<Heightmap>>,
+    /// Whether the heightmap is the caller's.
+    pub cached: bool,
+    /// Points that may still be evaluated here before the whole tile would have been cheaper.
+    allowance: f64,
+}
+
+impl<'a> Samples<'a> {
+    /// For a query that expects to visit tiles about `visits` times.
+    pub fn new(ground: Ground<'a>, visits: usize) -> Self {
+        let side = visits.isqrt().next_power_of_two().min(32);
+        Self {
+            ground,
+            layout: ground.world.layout(),
+            meter: ground.meter(),
+            slots: vec![Slot::default(); side * side],
+            side: side as i64,
+            generated_samples: 0,
+            x: Vec::new(),
+            y: Vec::new(),
+            heights: Vec::new(),
+        }
+    }
+
+    /// The tile that holds a cell, and the cell's place in it.
+    #[inline]
+    pub fn locate(&self, cell: Index) -> (Index, [usize; 2]) {
+        let cells = i64::from(self.layout.tile_cells);
+        let tile = if cells.count_ones() == 1 {
+            cell.map(|index| index >> cells.trailing_zeros())
+        } else {
+            cell.map(|index| index.div_euclid(cells))
+        };
+        let within = [0, 1].map(|axis| (cell[axis] - tile[axis] * cells) as usize);
+        (tile, within)
+    }
+
+    /// Visits a tile. If it has no heightmap, the caller expects to evaluate `points` points.
+    ///
+    /// A tile is generated once its points have cost as much as generating it, which is never
+    /// worse than twice the better choice.
+    #[inline]
+    pub fn visit(&mut self, tile: Index, points: f64) -> Result<&Slot, QueryError> {
+        let [column, row] = tile.map(|index| index & (self.side - 1));
+        let at = (row * self.side + column) as usize;
+        if self.slots[at].tile != Some(tile) {
+            self.look_up(at, tile)?;
+        }
+        let slot = &mut self.slots[at];
+        if slot.heightmap.is_none() {
+            slot.allowance -= points;
+            if slot.allowance < 0.0 {
+                self.generate(at, tile)?;
+            }
+        }
+        Ok(&self.slots[at])
+    }
+
+    fn look_up(&mut self, at: usize, tile: Index) -> Result<(), QueryError> {
+        self.meter.spend(LOOKUP_NS)?;
+        let heightmap = key(tile).and_then(self.ground.tiles);
+        let fresh = Slot {
+            tile: Some(tile),
+            cached: heightmap.is_some(),
+            heightmap,
+            allowance: self.tile_points(),
+        };
+        let old = std::mem::replace(&mut self.slots[at], fresh);
+        if old.heightmap.is_some() && !old.cached {
+            self.generated_samples -= self.layout.tile_size().pow(2);
+        }
+        Ok(())
+    }
+
+    /// How many scattered points cost as much as one tile, its set-up included.
+    fn tile_points(&self) -> f64 {
+        self.layout.tile_size().pow(2) as f64 / GRID_ADVANTAGE + 256.0
+    }
+
+    #[cold]
+    fn generate(&mut self, at: usize, tile: Index) -> Result<(), QueryError> {
+        self.slots[at].allowance = f64::INFINITY;
+        let world = self.ground.world;
+        let samples = self.generated_samples + self.layout.tile_size().pow(2);
+        let ns = self.tile_points() * world.height().cost();
+        if samples > MAX_GENERATED_SAMPLES || !self.meter.can_spend(ns) {
+            return Ok(());
+        }
+        self.meter.spend(ns)?;
+        // A tile can fail at a sample that the query does not need, so leave errors to `evaluate`.
+        if let Some(Ok(heightmap)) = key(tile).map(|key| Heightmap::generate(world, key)) {
+            self.slots[at].heightmap = Some(Arc::new(heightmap));
+            self.generated_samples = samples;
+        }
+        Ok(())
+    }
+
+    /// The heights at some samples, from the world itself.
+    pub fn evaluate(&mut self, samples: &[Index]) -> Result<&[f32], QueryError> {
+        let (sampler, spacing) = (self.ground.world.height(), self.layout.spacing);
+        self.meter.spend(samples.len() as f64 * sampler.cost())?;
+        for (axis, coordinates) in [&mut self.x, &mut self.y].into_iter().enumerate() {
+            coordinates.clear();
+            coordinates.extend(samples.iter().map(|index| index[axis] as f64 * spacing));
+        }
+        self.heights.resize(samples.len(), 0.0);
+        sampler.points(&self.x, &self.y, &mut [&mut self.heights])?;
+        Ok(&self.heights)
+    }
+}
+
+fn key([x, y]: Index) -> Option<TileKey> {
+    let (x, y) = (x.try_into().ok()?, y.try_into().ok()?);
+    Some(TileKey { x, y, lod: 0 })
+}
+
+/// The upward unit normal of the surface at `(u, v)` in a cell.
+pub(super) fn normal(layout: &Layout, corners: [f32; 4], [u, v]: [f64; 2]) -> [f64; 3] {
+    let [east, north] = layout.surface.gradient(corners, u, v);
+    let up = layout.spacing;
+    let scale = 1.0 / (east * east + north * north + up * up).sqrt();
+    // Subtracting from zero keeps level ground's normal free of negative zeros.
+    [0.0 - east * scale, 0.0 - north * scale, up * scale]
+}
