@@ -1,6 +1,6 @@
 //! The shape that rivers leave land in, given how fast each part of it rises.
 //!
-//! Once erosion keeps pace with uplift, the ground's slope is `uplift / basin^m`, where the basin is
+//! Once erosion keeps pace with uplift, the ground's slope is `uplift / sqrt(basin)`, where the basin is
 //! the area that drains through a place. Given slopes, a place's height is that of the cheapest climb
 //! from the sea, and its water runs back down that path. So heights give basins and basins give
 //! slopes, and a few turns of that grow branching valleys with sharp ridges between them and no
@@ -11,9 +11,11 @@ use super::plane::Plane;
 use crate::kernel::hash::Seed;
 
 /// The side below which no smaller map is tried first.
-const COARSEST: usize = 100;
+const COARSEST: usize = 64;
+/// Basins smaller than this many pixels are hillsides, too dry to cut a channel.
+const HILLSIDE: f32 = 5.0;
 /// The whole-number cost of the steepest slope.
-const STEEPEST: f32 = 1023.0;
+const STEEPEST: f32 = 4095.0;
 /// Each neighbour's offset, and the length of the step there in fifths of a pixel.
 const STEPS: [(isize, isize, u32); 8] = [
     (-1, 0, 5),
@@ -59,14 +61,14 @@ fn refine(uplift: &Plane<f32>, seed: Seed, turns: u64) -> Drainage {
     Drainage { heights, basins }
 }
 
-/// `uplift / basin^(3/8)`, varied from pixel to pixel so that rivers wander. 0 is the sea.
+/// `uplift / sqrt(basin)`, varied from pixel to pixel so that rivers wander. 0 is the sea.
 fn slope(uplift: f32, basin: u32, hardness: Seed) -> u16 {
     if uplift == 0.0 {
         return 0;
     }
-    let root = (basin.max(1) as f32).sqrt().sqrt();
+    let root = (1.0 + basin as f32 / HILLSIDE).sqrt();
     let hardness = 0.4 + 0.6 * hardness.unit() as f32;
-    ((STEEPEST * uplift * hardness / (root * root.sqrt())) as u16).max(1)
+    ((STEEPEST * uplift * hardness / root) as u16).max(1)
 }
 
 fn halved(uplift: &Plane<f32>) -> Plane<f32> {

@@ -129,6 +129,7 @@ fn coast(land: &Plane<bool>) -> Plane<f32> {
 fn base(regions: &Regions, shells: &[i32], coast: &Plane<f32>) -> Plane<f32> {
     let side = coast.side;
     let innermost = shells.iter().copied().fold(1, i32::max) as f32;
+    let offshore = coast.blurred(side / 200);
     let level = |i, j| shells[usize::from(regions.ids[[i, j]])].max(0) as f32 / innermost;
     let levels = Plane::from_fn(side, level).blurred((regions.width / 3.0) as usize + 1);
     Plane::from_fn(side, |i, j| {
@@ -136,7 +137,10 @@ fn base(regions: &Regions, shells: &[i32], coast: &Plane<f32>) -> Plane<f32> {
         if inland > 0.0 {
             levels[[i, j]].clamp(1e-3, 1.0) * ease(inland / regions.width)
         } else {
-            -ease(-inland / (2.0 * SEA_MARGIN * side as f32))
+            // Near the shore the exact distance rules. Farther out, blurring irons out its creases.
+            let far = ease(-inland / (0.02 * side as f32));
+            let distance = -(inland + far * (offshore[[i, j]] - inland));
+            -ease(distance / (1.6 * SEA_MARGIN * side as f32))
         }
     })
 }

@@ -4,10 +4,10 @@ use super::plane::Plane;
 use super::regions::{Regions, distance};
 use crate::kernel::hash::Seed;
 
-/// How far a range's foot lies from its crest, as a share of the map's side, when there are ten.
-const HALF_WIDTH: f32 = 0.05;
+/// How far a range's foot lies from its crest, as a share of the map's side, when there are six or fewer.
+const HALF_WIDTH: f32 = 0.07;
 /// How long a range grows each way from its start, in half widths.
-const HALF_LENGTH: f32 = 4.5;
+const HALF_LENGTH: f32 = 3.5;
 
 /// 0 in the lowlands, rising to 1 on the highest crests.
 pub(super) fn mountains(regions: &Regions, shells: &[i32], count: u32, seed: Seed) -> Plane<f32> {
@@ -15,7 +15,7 @@ pub(super) fn mountains(regions: &Regions, shells: &[i32], count: u32, seed: See
     let mut planner = Planner {
         regions,
         shells,
-        half_width: HALF_WIDTH * side as f32 * (10.0 / count.max(10) as f32).sqrt(),
+        half_width: HALF_WIDTH * side as f32 * (6.0 / count.max(6) as f32).sqrt(),
         // The origin counts as taken, so that players start in the lowlands.
         taken: vec![[side as f32 / 2.0; 2]],
     };
@@ -25,7 +25,19 @@ pub(super) fn mountains(regions: &Regions, shells: &[i32], count: u32, seed: See
         let strength = 0.65 + 0.35 * seed.with(1).unit() as f32;
         raise(&mut plane, &crest, planner.half_width, strength);
     }
-    plane
+    roughened(&plane, planner.half_width, seed.with(u64::MAX))
+}
+
+/// Bends the ranges, and breaks their even crests into massifs and passes.
+fn roughened(ranges: &Plane<f32>, half_width: f32, seed: Seed) -> Plane<f32> {
+    let noise = |part| Plane::noise(ranges.side, seed.with(part), half_width.into(), 0.55);
+    let [dx, dy, swell] = [0, 1, 2].map(noise);
+    let reach = 0.8 * half_width;
+    Plane::from_fn(ranges.side, |i, j| {
+        let (x, y) = (i as f32 + reach * dx[[i, j]], j as f32 + reach * dy[[i, j]]);
+        ranges.nearest(x, y) * (0.7 + 0.6 * swell[[i, j]]).clamp(0.3, 1.0)
+    })
+    .blurred(1)
 }
 
 struct Planner<'a> {
@@ -85,7 +97,7 @@ impl Planner<'_> {
 
     fn is_free(&self, region: usize) -> bool {
         let centre = self.regions.centres[region];
-        let apart = |&other: &[f32; 2]| distance(centre, other) > 1.2 * self.half_width;
+        let apart = |&other: &[f32; 2]| distance(centre, other) > 1.3 * self.half_width;
         self.shells[region] > 0 && self.taken.iter().all(apart)
     }
 }
@@ -137,7 +149,7 @@ fn stamp(plane: &mut Plane<f32>, [x, y]: [f32; 2], radius: f32, peak: f32) {
         for (i, value) in (span(x).start as i32..).zip(row) {
             let (dx, dy) = (i as f32 - x, j as f32 - y);
             let inside = (1.0 - (dx * dx + dy * dy) * scale).max(0.0);
-            *value = value.max(peak * inside * inside * inside);
+            *value = value.max(peak * inside * inside);
         }
     }
 }

@@ -29,7 +29,7 @@ impl Regions {
             values: nearest_sites(&sites, side),
         };
         if settings.warp > 0.0 {
-            let shift = |axis| Plane::noise(side, seed.with(axis), 1.6 * f64::from(width), 0.6);
+            let shift = |axis| Plane::noise(side, seed.with(axis), 1.6 * f64::from(width), 0.66);
             let (dx, dy) = rayon::join(|| shift(1), || shift(2));
             let reach = 0.75 * settings.warp as f32 * width;
             ids = Plane::from_fn(side, |i, j| {
@@ -90,8 +90,8 @@ impl Regions {
                 (first, second) = (first.min(distance), second.min(first.max(distance)));
             }
             let strait = (1.0 - (second - first) / 0.6).max(0.0);
-            let offshore = ((x - 0.5).abs().max((y - 0.5).abs()) - 0.36).max(0.0);
-            0.8 * lift - 0.7 * first - 1.1 * strait - 9.0 * offshore
+            let offshore = (distance([x, y], [0.5; 2]) - 0.38).max(0.0);
+            0.8 * lift - 0.7 * first - 1.5 * strait - 10.0 * offshore
         };
         self.centres.iter().map(score).collect()
     }
@@ -149,7 +149,7 @@ fn hearts(count: u32, seed: Seed) -> Vec<[f32; 2]> {
             let distances = hearts.iter().map(|&other| distance(other, *at));
             distances.fold(f32::INFINITY, f32::min)
         };
-        let tries = (0..12).map(|attempt| point(seed.with(heart + 1).with(attempt), 0.66));
+        let tries = (0..12).map(|attempt| point(seed.with(heart + 1).with(attempt), 0.6));
         let loneliest = tries.max_by(|a, b| room(a).total_cmp(&room(b)));
         hearts.extend(loneliest);
     }

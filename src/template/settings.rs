@@ -46,8 +46,8 @@ impl Default for Settings {
             regions: 900,
             warp: 1.0,
             continents: 4,
-            land: 0.4,
-            ranges: 10,
+            land: 0.35,
+            ranges: 6,
             river_basin: 0.001,
         }
     }

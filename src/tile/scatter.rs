@@ -138,7 +138,6 @@ fn settle<S: Simd>(simd: S, darts: &Darts) -> Vec<f32> {
 #[simd]
 fn unbeaten<S: Simd>(simd: S, darts: &Darts, rivals: &[f32], margin: usize) -> Vec<f32> {
     let (width, lanes) = (darts.width, S::f32s::LEN);
-    let load = |values: &[f32], at: usize| S::f32s::from_slice(simd, &values[at..at + lanes]);
     let mut left = vec![0.0; rivals.len()];
     let (first, end) = (
         margin * (width + 1),
@@ -146,9 +145,9 @@ fn unbeaten<S: Simd>(simd: S, darts: &Darts, rivals: &[f32], margin: usize) -> V
     );
     for at in (first..end).step_by(lanes) {
         let (x, y, rank) = (
-            load(&darts.x, at),
-            load(&darts.y, at),
-            load(&darts.rank, at),
+            load(simd, &darts.x, at),
+            load(simd, &darts.y, at),
+            load(simd, &darts.rank, at),
         );
         let mut beaten = S::mask32s::splat(simd, false);
         for j in 0..=2 * REACH {
@@ -160,9 +159,9 @@ fn unbeaten<S: Simd>(simd: S, darts: &Darts, rivals: &[f32], margin: usize) -> V
                 let (across, up) = (i.abs_diff(REACH), j.abs_diff(REACH));
                 // Skip the dart itself, and the corners, which are out of reach.
                 if across + up != 0 && across + up != 2 * REACH {
-                    let dx = load(xs, i) - (x - (i as f32 - REACH as f32));
-                    let dy = load(ys, i) - y;
-                    beaten |= (dx * dx + dy * dy).simd_lt(2.0) & load(ranks, i).simd_ge(rank);
+                    let dx = load(simd, xs, i) - (x - (i as f32 - REACH as f32));
+                    let dy = load(simd, ys, i) - y;
+                    beaten |= (dx * dx + dy * dy).simd_lt(2.0) & load(simd, ranks, i).simd_ge(rank);
                 }
             }
         }
@@ -170,4 +169,9 @@ fn unbeaten<S: Simd>(simd: S, darts: &Darts, rivals: &[f32], margin: usize) -> V
         survivor.store_slice(&mut left[at..at + lanes]);
     }
     left
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f32], at: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &values[at..at + S::f32s::LEN])
 }
