@@ -1,3 +1,27 @@
-//! Entry point.
+//! Compiles the protobuf API with protox, so that building needs no `protoc`.
 
-fn main() {}
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    #[cfg(feature = "server")]
+    compile_api()?;
+    Ok(())
+}
+
+#[cfg(feature = "server")]
+fn compile_api() -> Result<(), Box<dyn std::error::Error>> {
+    let mut compiler = protox::Compiler::new(["proto"])?;
+    compiler
+        .include_source_info(true)
+        .open_file("terrain/v1/terrain.proto")?;
+    let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
+    std::fs::write(
+        out.join("descriptor.bin"),
+        compiler.encode_file_descriptor_set(),
+    )?;
+    // Ordered maps make equal replies equal bytes, on every replica.
+    tonic_prost_build::configure()
+        .bytes(".")
+        .btree_map(".")
+        .compile_fds(compiler.file_descriptor_set())?;
+    Ok(())
+}

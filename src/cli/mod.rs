@@ -3,7 +3,9 @@
 mod args;
 mod bench;
 mod check;
+mod health;
 mod render;
+mod serve;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -51,6 +53,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Serve(Box<serve::Args>),
+    Health(health::Args),
     Check(check::Args),
     Bench(bench::Args),
     Render(render::Args),
@@ -73,6 +77,8 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<()> {
     configure_machine(&cli)?;
     match cli.command {
+        Command::Serve(args) => serve::run(&args),
+        Command::Health(args) => health::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Bench(args) => bench::run(&args, cli.threads.map_or(1, usize::from)),
         Command::Render(args) => render::run(&args),

@@ -1,0 +1,93 @@
+//! `terrain serve`: wires worlds, service and server together, and handles signals.
+
+mod args;
+mod logs;
+mod reload;
+mod signals;
+mod stamps;
+mod worlds;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::{TcpListener, TcpSocket};
+
+pub use args::{Args, DEFAULT_ADDRESS, positive_duration};
+
+use crate::server::Server;
+use crate::service::Service;
+use reload::Reloader;
+use signals::Signals;
+use worlds::Worlds;
+
+pub fn run(args: &Args) -> Result<()> {
+    logs::start(args.log_format, &args.log)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(rayon::current_num_threads())
+        .thread_name("serve")
+        .enable_all()
+        .build()
+        .context("cannot start the threads")?;
+    let result = runtime.block_on(serve(args));
+    // Whatever is still running has nobody waiting for it.
+    runtime.shutdown_timeout(Duration::from_millis(50));
+    result
+}
+
+async fn serve(args: &Args) -> Result<()> {
+    let files = args.access_files();
+    let access_stamps = stamps::Stamps::take(files.paths());
+    let access = files.load()?;
+    let worlds = Worlds::open(&args.worlds)?;
+    let config = args.config();
+    let (threads, cache_bytes) = (config.threads, config.cache_size);
+    let service = Service::new(config, worlds.all());
+    let server = Server::new(service.clone(), axum::Router::new(), args.options());
+    server.set_access(access);
+
+    let listener = listen(&args.listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let address = listener.local_addr()?;
+    if !address.ip().is_loopback() && files.tokens.is_none() && files.client_ca.is_none() {
+        tracing::warn!("anyone who can reach this address may call; see --token-file");
+    }
+    let reloader = Reloader {
+        service,
+        server: server.clone(),
+        worlds,
+        files,
+        access_stamps,
+    };
+    let mut signals = Signals::listen(reloader.start(!args.no_watch)?)?;
+    tracing::info!(threads, cache_bytes, "ready");
+    tracing::info!("listening on {address}");
+
+    let (stop, stopping) = tokio::sync::oneshot::channel();
+    let impatience = async {
+        signals.stop().await;
+        tracing::info!("shutting down; signal again to stop at once");
+        let _ = stop.send(());
+        signals.stop().await;
+    };
+    tokio::select! {
+        () = server.serve(listener, async { stopping.await.unwrap_or_default() }) => {}
+        () = impatience => {}
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// Binds with a backlog deep enough for every player to reconnect at once.
+async fn listen(address: &str) -> Result<TcpListener> {
+    let mut addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
+    addresses.sort_by_key(std::net::SocketAddr::is_ipv6);
+    let address = *addresses.first().context("the name has no address")?;
+    let socket = match address.is_ipv4() {
+        true => TcpSocket::new_v4()?,
+        false => TcpSocket::new_v6()?,
+    };
+    // On Windows this would let a second server take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    Ok(socket.listen(4096)?)
+}

@@ -1,0 +1,115 @@
+//! A byte-bounded LRU of encoded layers.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use moka::policy::EvictionPolicy;
+
+use super::{Error, ErrorKind, Job};
+use crate::grid::TileKey;
+use crate::tile::{Heightmap, Object};
+use crate::world::Fingerprint;
+
+/// What moka and the handles cost for each entry.
+const OVERHEAD: usize = 512;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub world: Fingerprint,
+    pub tile: TileKey,
+    pub layer: Layer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Layer {
+    Heights,
+    U16,
+    Packed,
+    Normals,
+    Biomes,
+    Field(String),
+    Objects,
+    /// A mesh's positions and normals.
+    Vertices {
+        stride: u32,
+        skirts: bool,
+    },
+    /// A mesh's UVs and indices, which all of a world's tiles share.
+    Topology {
+        stride: u32,
+        skirts: bool,
+    },
+    /// Something that a transport made.
+    Other(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Entry {
+    Heightmap(Arc<Heightmap>),
+    /// Encoded heights, with the lowest and the highest.
+    Heights(Bytes, [f32; 2]),
+    Bytes(Bytes),
+    Pair(Bytes, Bytes),
+    Objects(Arc<[Object]>),
+}
+
+impl Entry {
+    fn weight(&self) -> u32 {
+        let bytes = match self {
+            Self::Heightmap(map) => map.bytes().len(),
+            Self::Heights(bytes, _) | Self::Bytes(bytes) => bytes.len(),
+            Self::Pair(first, second) => first.len() + second.len(),
+            Self::Objects(objects) => size_of_val(&**objects),
+        };
+        u32::try_from(bytes + OVERHEAD).unwrap_or(u32::MAX)
+    }
+}
+
+pub(super) struct Cache(moka::sync::Cache<Key, Entry>);
+
+impl Cache {
+    pub fn new(capacity: u64) -> Self {
+        let cache = moka::sync::Cache::builder()
+            // The default policy would refuse a moving player's new tiles.
+            .eviction_policy(EvictionPolicy::lru())
+            .max_capacity(capacity)
+            .weigher(|_, entry: &Entry| entry.weight());
+        Self(cache.build())
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Entry> {
+        self.0.get(key)
+    }
+
+    /// Makes an entry, unless it is cached or another worker is making it.
+    pub fn get_or_make(
+        &self,
+        key: &Key,
+        job: &Job,
+        make: impl FnOnce() -> Result<Entry, Error>,
+    ) -> Result<Entry, Error> {
+        let mut make = Some(make);
+        loop {
+            let result = self.0.try_get_with_by_ref(key, || {
+                job.check()?;
+                make.take().expect("only a waiter tries again")()
+            });
+            match result {
+                // moka hands the maker's error to every waiter.
+                Err(error) if error.kind() == ErrorKind::Cancelled && !job.is_cancelled() => {}
+                Err(error) => return Err(Error::clone(&error)),
+                Ok(entry) => {
+                    if make.is_none() {
+                        // moka's capacity is soft: left alone, it evicts up to 64 entries late.
+                        self.0.run_pending_tasks();
+                    }
+                    return Ok(entry);
+                }
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.weighted_size()
+    }
+}

@@ -1,0 +1,25 @@
+//! The unit of fairness.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use super::pool::Lane;
+
+/// One connection's account with the service. A clone shares the account.
+///
+/// The server puts it in the extensions of each request.
+#[derive(Clone, Debug, Default)]
+pub struct Client(pub(super) Arc<Account>);
+
+#[derive(Debug, Default)]
+pub(super) struct Account {
+    /// For each lane, the virtual time in nanoseconds at which this client's last job ends.
+    pub finish: [AtomicU64; Lane::ALL.len()],
+    /// Bytes of requests and replies in flight.
+    pub bytes: AtomicUsize,
+    /// Open tile streams.
+    pub streams: AtomicUsize,
+    /// When the time that it has spent compiling worlds is paid off.
+    pub compile_debt: Mutex<Option<Instant>>,
+}
