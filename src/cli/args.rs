@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::ValueHint;
 
-use crate::export::Area;
+use crate::export::{Area, seed_named};
 use crate::grid::check_coordinate;
-use crate::kernel::hash::Seed;
 use crate::world::{OverrideError, Overrides, World, builtin};
 
 /// A world, with the seed and params to give it.
@@ -44,7 +43,7 @@ impl WorldArgs {
     /// What `--seed` and `--param` ask for.
     pub fn overrides(&self) -> Overrides {
         Overrides {
-            seed: self.seed.as_deref().map(parse_seed),
+            seed: self.seed.as_deref().map(seed_named),
             params: self.params.iter().cloned().collect(),
         }
     }
@@ -72,12 +71,6 @@ impl<'a> Source<'a> {
             }
         }
     }
-}
-
-/// The seed that a person's typing stands for: any 64-bit integer, or else text, as in a world file.
-pub fn parse_seed(text: &str) -> i64 {
-    let unsigned = || text.parse().unwrap_or_else(|_| Seed::from_text(text).0);
-    text.parse().unwrap_or_else(|_| unsigned().cast_signed())
 }
 
 fn param(text: &str) -> Result<(String, f64), String> {

@@ -1,9 +1,15 @@
 //! The command line: arguments, files, progress and wiring. Each command has a file.
 
 mod args;
+mod bake;
 mod bench;
 mod check;
+mod completions;
+mod export;
 mod health;
+mod interrupt;
+mod new;
+mod preview;
 mod render;
 mod serve;
 
@@ -11,7 +17,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::kernel::simd::InstructionSet;
 use crate::world::WorldError;
@@ -58,6 +64,11 @@ enum Command {
     Check(check::Args),
     Bench(bench::Args),
     Render(render::Args),
+    Export(export::Args),
+    Bake(bake::Args),
+    Preview(preview::Args),
+    New(new::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -82,6 +93,11 @@ fn run(cli: Cli) -> Result<()> {
         Command::Check(args) => check::run(&args),
         Command::Bench(args) => bench::run(&args, cli.threads.map_or(1, usize::from)),
         Command::Render(args) => render::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Bake(args) => bake::run(&args),
+        Command::Preview(args) => preview::run(&args),
+        Command::New(args) => new::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
     }
 }
 

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use clap::ValueHint;
 
 use super::args::{self, WorldArgs};
-use crate::export::{self, Area, Legend, Picture, Subject};
+use super::interrupt::discard_on_signal;
+use crate::export::{self, Area, Legend, Markers, Picture, Subject};
 use crate::grid::Grid;
 use crate::world::{Output, World};
 
@@ -45,6 +46,9 @@ pub struct Args {
     /// Draw the biomes in their colours
     #[arg(long, group = "subject")]
     biomes: bool,
+    /// Add a dot for each object; a kind that is too dense for the spacing is left out
+    #[arg(long)]
+    objects: bool,
     /// Shade by the terrain's slopes [default: true for relief and biomes]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     shade: Option<bool>,
@@ -78,6 +82,10 @@ struct View {
 
 pub fn run(args: &Args) -> Result<()> {
     let world = args.world.open()?;
+    ensure!(
+        !args.objects || !world.objects().is_empty(),
+        "the world has no objects"
+    );
     let grid = args.view.grid(&world)?;
     let (width, height) = (grid.width, grid.height);
     ensure!(
@@ -86,12 +94,21 @@ pub fn run(args: &Args) -> Result<()> {
          larger maps"
     );
     let file = export::Destination::create(&args.output)?;
+    discard_on_signal([&file])?;
     let subject = args.subject(&world)?;
     let shade = args.shade.unwrap_or(!matches!(subject, Subject::Values(_)));
-    let picture = Picture::draw(&world, &grid, &subject, shade)?;
+    let mut picture = Picture::draw(&world, &grid, &subject, shade)?;
+    let markers = if args.objects {
+        Markers::find(&world, &grid)?
+    } else {
+        Vec::new()
+    };
+    markers.iter().for_each(|kind| kind.draw(&mut picture));
+    let report = file.partial_path().is_some();
     file.write_and_commit(&picture.png())?;
-    if args.output.is_file() {
+    if report {
         describe(args, &grid, &picture.legend(&world))?;
+        describe_objects(&markers)?;
     }
     Ok(())
 }
@@ -153,4 +170,20 @@ fn describe(args: &Args, grid: &Grid, legend: &Legend) -> io::Result<()> {
             writeln!(out, "{percent:5.1}%  {}  {}", biome.color, biome.name)
         }),
     }
+}
+
+fn describe_objects(markers: &[Markers]) -> io::Result<()> {
+    let out = &mut io::stdout().lock();
+    markers.iter().try_for_each(
+        |Markers {
+             name, color, count, ..
+         }| match count {
+            Some(count) => writeln!(out, "{count:6}  {color}  {name}"),
+            None => writeln!(
+                out,
+                "{:15}  {name}: too dense to draw; use a smaller --spacing",
+                ""
+            ),
+        },
+    )
 }

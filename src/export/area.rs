@@ -2,6 +2,7 @@
 
 use super::Error;
 use crate::grid::{Grid, Layout, check_coordinate};
+use crate::world::World;
 
 /// The most samples along a side of an export.
 pub const MAX_SIDE: usize = 1 << 17;
@@ -89,4 +90,9 @@ pub fn grid(
         width,
         height,
     })
+}
+
+/// Metres across a first look at a world.
+pub fn overview(world: &World) -> f64 {
+    8192.0 * world.layout().spacing
 }

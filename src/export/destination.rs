@@ -12,78 +12,120 @@ use super::Error;
 pub struct Destination {
     path: PathBuf,
     file: File,
-    /// The temporary file and the name it will take. A device or a pipe is written directly.
-    rename: Option<(TempPath, PathBuf)>,
+    /// `None` for a device or a pipe, which is written directly.
+    rename: Option<Rename>,
+}
+
+struct Rename {
+    from: TempPath,
+    to: PathBuf,
+    replaces: bool,
 }
 
 impl Destination {
     /// Starts a file, failing now if `path` cannot be written.
     pub fn create(path: &Path) -> Result<Self, Error> {
-        Self::open(path).map_err(|cause| Error::Write {
-            path: path.into(),
-            cause,
-        })
+        Self::open(path).map_err(|cause| Error::writing(path, cause))
+    }
+
+    /// Starts a file that waits in the folder `scratch`, which is on the same file system.
+    pub fn create_via(scratch: &Path, path: &Path) -> Result<Self, Error> {
+        Self::temporary(scratch, path, path.into(), false)
+            .map_err(|cause| Error::writing(path, cause))
     }
 
     fn open(path: &Path) -> io::Result<Self> {
+        // The shell has already opened these, even where they lead to ordinary files.
+        let inherited = path == Path::new("/dev/stdout") || path.starts_with("/dev/fd");
         // Opening without truncating changes nothing, and refuses folders and read-only files.
-        let (target, permissions) = match File::options().write(true).open(path) {
-            Ok(file) if !file.metadata()?.is_file() => {
+        let existing = match File::options().write(true).open(path) {
+            Ok(file) if inherited || !file.metadata()?.is_file() => {
                 return Ok(Self {
                     path: path.into(),
                     file,
                     rename: None,
                 });
             }
-            // A link keeps pointing at its file.
-            Ok(file) => (
-                fs::canonicalize(path)?,
-                Some(file.metadata()?.permissions()),
-            ),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => (path.into(), None),
+            Ok(file) => Some(file.metadata()?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
+        // A link keeps pointing at its file.
+        let target = if existing.is_some() {
+            fs::canonicalize(path)?
+        } else {
+            path.into()
+        };
         let folder = target.parent().ok_or(io::ErrorKind::InvalidFilename)?;
+        let started = Self::temporary(folder, path, target.clone(), existing.is_some())?;
+        if let Some(metadata) = existing {
+            started.file.set_permissions(metadata.permissions())?;
+        }
+        Ok(started)
+    }
+
+    fn temporary(folder: &Path, path: &Path, to: PathBuf, replaces: bool) -> io::Result<Self> {
         // `File::create_new` obeys the umask, where tempfile's own files are private.
-        let (file, temporary) = tempfile::Builder::new()
+        let (file, from) = tempfile::Builder::new()
             .prefix(".terrain-")
             .suffix(".partial")
             .make_in(folder, |name| File::create_new(name))?
             .into_parts();
-        if let Some(permissions) = permissions {
-            file.set_permissions(permissions)?;
-        }
         Ok(Self {
             path: path.into(),
             file,
-            rename: Some((temporary, target)),
+            rename: Some(Rename { from, to, replaces }),
         })
     }
 
-    /// Writes the whole file and gives it its name.
-    pub fn write_and_commit(self, bytes: &[u8]) -> Result<(), Error> {
-        (&self.file)
+    /// Where the bytes wait, or `None` for a device or a pipe.
+    pub fn partial_path(&self) -> Option<&Path> {
+        self.rename.as_ref().map(|rename| &*rename.from)
+    }
+
+    /// Appends bytes.
+    pub fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+        self.handle()
             .write_all(bytes)
-            .map_err(|cause| self.error(cause))?;
+            .map_err(|cause| self.error(cause))
+    }
+
+    /// Appends bytes and gives the file its name.
+    pub fn write_and_commit(self, bytes: &[u8]) -> Result<(), Error> {
+        self.write(bytes)?;
         self.commit()
     }
 
     /// Gives the file its name.
     pub fn commit(self) -> Result<(), Error> {
-        let Self { path, file, rename } = self;
-        drop(file);
-        let renamed = rename.map_or(Ok(()), |(temporary, target)| temporary.persist(target));
-        renamed.map_err(|failure| Error::Write {
-            path,
-            cause: failure.error,
-        })
+        self.finish(|rename| rename.from.persist(rename.to))
     }
 
-    /// A failure to write, with this file's name.
-    pub fn error(&self, cause: io::Error) -> Error {
-        Error::Write {
-            path: self.path.clone(),
-            cause,
+    /// Gives the file its name, unless another has it: that fails with [`io::ErrorKind::AlreadyExists`].
+    pub fn commit_new(self) -> Result<(), Error> {
+        self.finish(|rename| rename.from.persist_noclobber(rename.to))
+    }
+
+    fn finish(
+        self,
+        persist: impl FnOnce(Rename) -> Result<(), tempfile::PathPersistError>,
+    ) -> Result<(), Error> {
+        let Self { path, file, rename } = self;
+        let Some(rename) = rename else { return Ok(()) };
+        // Some file systems report a full disk only now. A good file is given up only for a sure one.
+        if rename.replaces {
+            file.sync_data()
+                .map_err(|cause| Error::writing(&path, cause))?;
         }
+        drop(file);
+        persist(rename).map_err(|failure| Error::writing(&path, failure.error))
+    }
+
+    pub(super) fn handle(&self) -> &File {
+        &self.file
+    }
+
+    pub(super) fn error(&self, cause: io::Error) -> Error {
+        Error::writing(&self.path, cause)
     }
 }

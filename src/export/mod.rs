@@ -1,33 +1,40 @@
 //! A world's layers as pictures, heightmap files, meshes and web map tiles.
 
 mod area;
+mod bands;
 mod destination;
+mod engine;
+mod exr;
+mod glb;
+mod heightmap;
 mod legend;
+mod markers;
+mod names;
 mod palette;
 mod picture;
 mod png;
 mod shading;
+mod web_map;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub use area::{Area, MAX_SIDE, grid};
+pub use area::{Area, MAX_SIDE, grid, overview};
+pub use bands::RowOrder;
 pub use destination::Destination;
+pub use engine::{Engine, ImportSettings};
+pub use glb::tile_glb;
+pub use heightmap::{Export, Format, Scaling, Sidecar};
 pub use legend::{Bin, Legend, Share};
+pub use markers::Markers;
+pub use names::{output_named, seed_named};
 pub use palette::Color;
 pub use picture::{Picture, Subject};
+pub use web_map::{MAX_ZOOM, MapLayer, MapTile};
 
 use crate::grid::OutOfRange;
-use crate::world::{NotFinite, Output, UnknownOutput, World};
-
-/// What a name typed by a designer means. `biome` is the biome's index, unless a field has that name.
-pub fn output_named<'a>(world: &World, name: &'a str) -> Output<'a> {
-    match name {
-        "height" => Output::Height,
-        "biome" | "biomes" if !world.fields().contains(&name) => Output::Biome,
-        _ => Output::Field(name),
-    }
-}
+use crate::tile::TileError;
+use crate::world::{NotFinite, UnknownOutput};
 
 /// Why something could not be drawn or written.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +51,9 @@ pub enum Error {
     /// The world gave NaN or infinity.
     #[error(transparent)]
     NotFinite(#[from] NotFinite),
+    /// A layer could not be made.
+    #[error(transparent)]
+    Tile(#[from] TileError),
     /// A file could not be written.
     #[error("cannot write {}: {cause}", path.display())]
     Write {
@@ -52,4 +62,14 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+}
+
+impl Error {
+    /// A failure to write a file or make a folder.
+    pub fn writing(path: &Path, cause: io::Error) -> Self {
+        Self::Write {
+            path: path.into(),
+            cause,
+        }
+    }
 }

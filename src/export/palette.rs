@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::{Serialize, Serializer};
 
 use crate::grid::Grid;
+use crate::kernel::raster::extremes;
 use crate::world::World;
 
 /// Red, green and blue. Displays as `#rrggbb`.
@@ -166,13 +167,14 @@ fn survey(world: &World) -> [f32; 2] {
             heights.fill(0.0);
         }
     }
-    range_of(heights.as_flattened())
+    extremes(heights.as_flattened())
 }
 
-/// The least and the greatest of some finite values.
-pub fn range_of(values: &[f32]) -> [f32; 2] {
-    let widen = |[low, high]: [f32; 2], &value: &f32| [low.min(value), high.max(value)];
-    values
-        .iter()
-        .fold([f32::INFINITY, f32::NEG_INFINITY], widen)
+/// The colour of a kind of object: bright, to stand out from any ground.
+pub fn kind_color(index: usize) -> Color {
+    const KINDS: [u32; 10] = [
+        0x19e68c, 0xff5c8a, 0xffd23f, 0xf5f5f5, 0xb57bff, 0xff8c2e, 0x38d5ff, 0xc6ff3d, 0xff4040,
+        0xff9ff3,
+    ];
+    Color::hex(KINDS[index % KINDS.len()])
 }

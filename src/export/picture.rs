@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::palette::{Scale, range_of};
+use super::palette::Scale;
 use super::{Error, Legend, png, shading};
 use crate::grid::Grid;
+use crate::kernel::raster::extremes;
 use crate::world::{Output, Sampler, World};
+
+/// Up to this many samples, a little over a map tile's, are drawn on the calling thread.
+const ONE_THREAD: usize = 70_000;
 
 /// What a picture shows.
 pub enum Subject {
@@ -61,7 +65,7 @@ impl Picture {
         let rows = pixels
             .par_rchunks_mut(self.grid.width)
             .enumerate()
-            .with_min_len(64);
+            .with_min_len(ONE_THREAD / self.grid.width + 1);
         rows.for_each(|(j, row)| {
             for (pixel, &value) in row.iter_mut().zip(self.row(&self.values, j)) {
                 *pixel = color(value);
@@ -91,7 +95,7 @@ impl Picture {
 
     /// The least and the greatest value.
     pub fn range(&self) -> [f32; 2] {
-        range_of(&self.values().flat_map(range_of).collect::<Vec<_>>())
+        extremes(&self.values().flat_map(extremes).collect::<Vec<_>>())
     }
 
     /// What the colours mean, and how much of the picture each has.
@@ -104,7 +108,7 @@ impl Picture {
 
     /// The picture as a PNG file.
     pub fn png(&self) -> Vec<u8> {
-        png::rgb(self.grid.width, self.pixels.as_flattened())
+        png::rgb(self.grid.width, &self.pixels)
     }
 }
 
@@ -118,19 +122,21 @@ fn sample(
     let mut values = vec![0.0; grid.samples()];
     let apart = shade && !matches!(subject, Subject::Relief);
     let mut heights = apart.then(|| vec![0.0; grid.samples()]);
+    let run = |sampler: &Sampler, outputs: &mut [&mut [f32]]| match grid.samples() {
+        ..=ONE_THREAD => sampler.grid(grid, outputs),
+        _ => sampler.par_grid(grid, outputs),
+    };
     match (subject, &mut heights) {
-        (Subject::Relief, _) => world.height().par_grid(grid, &mut [&mut values])?,
-        (Subject::Biomes, None) => world
-            .sampler(&[Output::Biome])?
-            .par_grid(grid, &mut [&mut values])?,
+        (Subject::Relief, _) => run(world.height(), &mut [&mut values])?,
+        (Subject::Biomes, None) => run(&*world.sampler(&[Output::Biome])?, &mut [&mut values])?,
         (Subject::Biomes, Some(heights)) => {
             let both = world.sampler(&[Output::Biome, Output::Height])?;
-            both.par_grid(grid, &mut [&mut values, heights])?;
+            run(&both, &mut [&mut values, heights])?;
         }
         (Subject::Values(sampler), heights) => {
-            sampler.par_grid(grid, &mut [&mut values])?;
+            run(sampler, &mut [&mut values])?;
             if let Some(heights) = heights {
-                world.height().par_grid(grid, &mut [heights])?;
+                run(world.height(), &mut [heights])?;
             }
         }
     }

@@ -1,1 +1,65 @@
-//! The HTTP API.
+//! The HTTP API: worlds as JSON, tiles as files, and web maps.
+
+mod caching;
+mod error;
+mod maps;
+mod query;
+mod resources;
+mod tiles;
+
+use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::get;
+use serde_json::json;
+
+pub use resources::{TileFormat, map_url, world_json};
+
+use crate::service::{Error, ErrorKind, Service};
+use caching::Caching;
+use query::{Call, Segments};
+
+#[derive(Clone)]
+struct Api {
+    service: Service,
+    tls: bool,
+}
+
+/// The routes under `/v1`. Each request must carry a [`crate::service::Client`] as an extension.
+///
+/// `tls` says whether the port speaks it, which the URLs in TileJSON must match.
+pub fn router(service: Service, tls: bool) -> Router {
+    Router::new()
+        .route("/v1/worlds", get(list_worlds))
+        .route("/v1/worlds/{name}", get(get_world))
+        // A folder of baked files cannot have a file and a folder under one name.
+        .route("/v1/worlds/{name}/world.json", get(get_world))
+        .route("/v1/worlds/{name}/tiles/{lod}/{x}/{file}", get(tiles::get))
+        .route("/v1/worlds/{name}/map/{layer}", get(maps::tile_json))
+        .route(
+            "/v1/worlds/{name}/map/{layer}/{z}/{x}/{file}",
+            get(maps::image),
+        )
+        .route("/v1/{*unknown}", get(unknown_route))
+        .with_state(Api { service, tls })
+}
+
+async fn list_worlds(State(api): State<Api>, call: Call) -> Response {
+    let worlds: Vec<_> = api.service.worlds().iter().map(world_json).collect();
+    Caching::new(&call, false).json(&json!({"worlds": worlds}))
+}
+
+async fn get_world(
+    State(api): State<Api>,
+    Segments(name): Segments<String>,
+    mut call: Call,
+) -> Result<Response, Error> {
+    let (world, caching) = call.world(&api, name).await?;
+    Ok(caching.json(&world_json(&world)))
+}
+
+async fn unknown_route() -> Error {
+    let message = "no such route; there are /v1/worlds, /v1/worlds/{name}, and under that \
+                   tiles/{lod}/{x}/{y}.{format}, map/{layer}/{z}/{x}/{y}.png and map/{layer}.json";
+    Error::new(ErrorKind::NotFound, message)
+}

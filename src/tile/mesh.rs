@@ -203,10 +203,7 @@ impl Lattice {
     /// Two triangles for each cell, then for each piece of skirt.
     fn triangles(&self, surface: Surface) -> Vec<[u32; 6]> {
         let (width, height) = (self.columns.len() as u32, self.rows.len() as u32);
-        let first_cell = match surface {
-            Surface::MainDiagonal | Surface::Bilinear => [0, 1, width + 1, 0, width + 1, width],
-            Surface::AntiDiagonal => [0, 1, width, 1, width + 1, width],
-        };
+        let first_cell = cell_triangles(surface, width);
         let mut quads = Vec::with_capacity(self.triangle_count() / 2);
         for j in 0..height - 1 {
             let corners = j * width..(j + 1) * width - 1;
@@ -219,6 +216,14 @@ impl Lattice {
             [top, hem, next_hem, top, next_hem, next_top]
         }));
         quads
+    }
+}
+
+/// The two triangles of the south-west cell, among rows of `width` vertices.
+pub(crate) fn cell_triangles(surface: Surface, width: u32) -> [u32; 6] {
+    match surface {
+        Surface::MainDiagonal | Surface::Bilinear => [0, 1, width + 1, 0, width + 1, width],
+        Surface::AntiDiagonal => [0, 1, width, 1, width + 1, width],
     }
 }
 

@@ -21,9 +21,10 @@ mod scatter;
 
 pub use fields::{Fields, biomes};
 pub use heightmap::{Heightmap, decode_u16, encode_u16};
+pub(crate) use mesh::cell_triangles;
 pub use mesh::{Mesh, MeshOptions, MeshSize};
 pub use normals::{decode_normal, normals};
-pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in};
+pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in, objects_of_kind};
 
 #[cfg(target_endian = "big")]
 compile_error!("layers are sent as they lie in memory, which must be little-endian");

@@ -48,18 +48,27 @@ pub fn objects(
 ) -> Result<Vec<Object>, TileError> {
     let grid = world.layout().tile(key)?;
     let ground = heightmap.filter(|map| key.lod == 0 && *map.grid() == grid);
-    place(world, &cells(&grid), key.lod, ground)
+    place(world, &cells(&grid), &kinds(world, key.lod), ground)
 }
 
 /// The objects of every kind in a rectangle of LOD 0 cells, given as x and y ranges.
 pub fn objects_in(world: &World, cells: &[Range<i64>; 2]) -> Result<Vec<Object>, TileError> {
-    place(world, cells, 0, None)
+    place(world, cells, &kinds(world, 0), None)
+}
+
+/// As [`objects_in`], for one index into [`World::objects`].
+pub fn objects_of_kind(
+    world: &World,
+    kind: usize,
+    cells: &[Range<i64>; 2],
+) -> Result<Vec<Object>, TileError> {
+    place(world, cells, &[(kind, &world.objects()[kind])], None)
 }
 
 /// The most objects that a tile can hold, whatever their probability.
 pub fn most_objects(world: &World, key: TileKey) -> Result<usize, TileError> {
     let grid = world.layout().tile(key)?;
-    Ok(capacity(world, &cells(&grid), key.lod))
+    Ok(capacity(world, &cells(&grid), &kinds(world, key.lod)))
 }
 
 /// The LOD 0 cells that a tile owns: all under it, its east and north borders left out.
@@ -68,35 +77,35 @@ fn cells(grid: &Grid) -> [Range<i64>; 2] {
         .map(|(first, samples)| first..first + (samples as i64 - 1) * grid.stride)
 }
 
-fn kinds(world: &World, lod: u32) -> impl Iterator<Item = (usize, &ObjectKind)> {
+fn kinds(world: &World, lod: u32) -> Vec<(usize, &ObjectKind)> {
     let all = world.objects().iter().enumerate();
-    all.filter(move |(_, kind)| lod <= kind.max_lod)
+    all.filter(|(_, kind)| lod <= kind.max_lod).collect()
 }
 
 /// Candidates are so evenly spread that their count stays far below 0.55 per squared distance on
 /// a large area. The margin of two distances covers the small areas, where it varies more.
-fn capacity(world: &World, cells: &[Range<i64>; 2], lod: u32) -> usize {
+fn capacity(world: &World, cells: &[Range<i64>; 2], kinds: &[(usize, &ObjectKind)]) -> usize {
     let spacing = world.layout().spacing;
     let side = |cells: &Range<i64>| (cells.end as f64 - cells.start as f64).max(0.0) * spacing;
-    let of_kind = |(_, kind): (_, &ObjectKind)| {
+    let of_kind = |(_, kind): &(_, &ObjectKind)| {
         let across = |cells| side(cells) / kind.min_distance + 2.0;
         (0.55 * across(&cells[0]) * across(&cells[1])).ceil()
     };
-    kinds(world, lod).map(of_kind).sum::<f64>() as usize
+    kinds.iter().map(of_kind).sum::<f64>() as usize
 }
 
 fn place(
     world: &World,
     cells: &[Range<i64>; 2],
-    lod: u32,
+    kinds: &[(usize, &ObjectKind)],
     ground: Option<&Heightmap>,
 ) -> Result<Vec<Object>, TileError> {
-    let most = capacity(world, cells, lod);
+    let most = capacity(world, cells, kinds);
     if most > MAX_OBJECTS {
         return Err(TileError::TooManyObjects { most });
     }
     let mut objects = Vec::new();
-    for (index, kind) in kinds(world, lod) {
+    for &(index, kind) in kinds {
         let mut found = candidates(world, kind, cells);
         let mut chances = evaluate(world, Output::Probability(index), &found)?.into_iter();
         found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));

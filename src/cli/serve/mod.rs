@@ -4,7 +4,6 @@ mod args;
 mod logs;
 mod reload;
 mod signals;
-mod stamps;
 mod worlds;
 
 use std::time::Duration;
@@ -16,6 +15,7 @@ pub use args::{Args, DEFAULT_ADDRESS, positive_duration};
 
 use crate::server::Server;
 use crate::service::Service;
+use crate::stamps::Stamps;
 use reload::Reloader;
 use signals::Signals;
 use worlds::Worlds;
@@ -36,13 +36,14 @@ pub fn run(args: &Args) -> Result<()> {
 
 async fn serve(args: &Args) -> Result<()> {
     let files = args.access_files();
-    let access_stamps = stamps::Stamps::take(files.paths());
+    let access_stamps = Stamps::take(files.paths());
     let access = files.load()?;
     let worlds = Worlds::open(&args.worlds)?;
     let config = args.config();
     let (threads, cache_bytes) = (config.threads, config.cache_size);
     let service = Service::new(config, worlds.all());
-    let server = Server::new(service.clone(), axum::Router::new(), args.options());
+    let routes = crate::http::router(service.clone(), files.identity.is_some());
+    let server = Server::new(service.clone(), routes, args.options());
     server.set_access(access);
 
     let listener = listen(&args.listen).await;

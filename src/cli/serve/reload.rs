@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Duration;
 
-use super::stamps::Stamps;
 use super::worlds::Worlds;
 use crate::server::{AccessFiles, Server};
 use crate::service::Service;
+use crate::stamps::Stamps;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow, bail};
 use rayon::prelude::*;
 
-use super::stamps::Stamps;
 use crate::cli::args::Source;
+use crate::stamps::Stamps;
 use crate::world::{World, WorldError, builtin};
 
 /// What each argument gave, in order.

@@ -1,0 +1,250 @@
+//! A rectangle of one field as a file, and the sidecar that says how to read it.
+
+use std::fmt;
+use std::io::{BufWriter, Write};
+
+use serde::Serialize;
+
+use super::bands::{Bands, RowOrder};
+use super::glb::Glb;
+use super::{Destination, Error, exr, output_named, png};
+use crate::grid::Grid;
+use crate::kernel::raster::extremes;
+use crate::tile::encode_u16;
+use crate::world::{Output, Sampler, World};
+
+/// A kind of file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    /// Raw little-endian 32-bit floats, from the south
+    F32,
+    /// Raw little-endian 16-bit integers, from the south
+    R16,
+    /// 16-bit grey PNG, north at the top
+    Png16,
+    /// 32-bit float OpenEXR, north at the top
+    Exr,
+    /// Binary glTF mesh, y up
+    Glb,
+}
+
+impl Format {
+    /// The format that a file name's extension stands for.
+    pub fn from_extension(extension: &str) -> Option<Self> {
+        match extension.to_ascii_lowercase().as_str() {
+            "f32" | "r32" => Some(Self::F32),
+            "r16" | "raw" => Some(Self::R16),
+            "png" => Some(Self::Png16),
+            "exr" => Some(Self::Exr),
+            "glb" => Some(Self::Glb),
+            _ => None,
+        }
+    }
+
+    /// The order of its rows, where no engine needs the other.
+    pub fn row_order(self) -> RowOrder {
+        match self {
+            Self::F32 | Self::R16 | Self::Glb => RowOrder::SouthFirst,
+            Self::Png16 | Self::Exr => RowOrder::NorthFirst,
+        }
+    }
+
+    /// The greatest number that it stores, if it stores integers.
+    fn greatest_code(self) -> Option<f64> {
+        matches!(self, Self::R16 | Self::Png16).then_some(65535.0)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Which values become 0 and 1, or 0 and 65535.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scaling {
+    /// Floats are left alone, and integers span the field's bounds, as in tiles.
+    World,
+    /// This range. Values outside it are clamped.
+    Range([f32; 2]),
+    /// The least and the greatest value in the file. Neighbouring files will not match.
+    Normalize,
+}
+
+/// What to export.
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    /// Where the values come from.
+    pub world: &'a World,
+    /// Any field's name, or `biome`.
+    pub field: &'a str,
+    /// The samples.
+    pub grid: Grid,
+    /// The kind of file.
+    pub format: Format,
+    /// Which edge comes first. A mesh has no say in it.
+    pub order: RowOrder,
+    /// How values become the numbers stored.
+    pub scaling: Scaling,
+}
+
+/// How to read an exported file: `value = offset + scale * stored`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Sidecar {
+    /// The world's name.
+    pub world: String,
+    /// The world's fingerprint.
+    pub fingerprint: String,
+    /// The field's name.
+    pub field: String,
+    /// The kind of file.
+    pub format: Format,
+    /// Samples along x and y.
+    pub size: [usize; 2],
+    /// The position of the south-west sample.
+    pub origin: [f64; 2],
+    /// Metres between samples.
+    pub spacing: f64,
+    /// Which edge comes first.
+    pub row_order: RowOrder,
+    /// What the ends of the scale stand for. For unscaled floats, the field's bounds if it has any.
+    pub range: Option<[f64; 2]>,
+    /// The value of a stored 0.
+    pub offset: f64,
+    /// What a stored 1 adds to it.
+    pub scale: f64,
+    /// The name of each index, when the field is `biome`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub biomes: Vec<String>,
+}
+
+impl Export<'_> {
+    /// Writes the file, on as many threads as the current rayon pool has, in bounded memory.
+    pub fn write(&self, file: &Destination) -> Result<Sidecar, Error> {
+        let sampler = self.world.sampler(&[self.output()])?;
+        if self.format == Format::Glb {
+            Glb::check(&self.grid)?;
+        }
+        let bands = Bands {
+            sampler: &sampler,
+            grid: self.grid,
+            order: self.order,
+        };
+        let range = self.range(bands)?;
+        let scale = |values: &mut [f32]| range.into_iter().for_each(|range| to_unit(values, range));
+        match (self.format, range) {
+            (Format::R16, Some(range)) => bands.run(
+                |values| encode_u16(values, range),
+                |_, codes| self.write_rows(&codes, file),
+            ),
+            (Format::Png16, Some(range)) => png::write_grey16(bands, range, file),
+            (Format::R16 | Format::Png16, None) => Err(Error::Invalid(format!(
+                "`{}` has no finite bounds for 16 bits to span: set `height_range` in the world, \
+                 or pass --range or --normalize",
+                self.field
+            ))),
+            (Format::F32, _) => bands.run(scale, |values, ()| self.write_rows(values, file)),
+            (Format::Exr, _) => exr::write(bands, scale, file),
+            (Format::Glb, _) => self.write_mesh(&sampler, scale, file),
+        }?;
+        Ok(self.sidecar(range))
+    }
+
+    fn output(&self) -> Output<'_> {
+        output_named(self.world, self.field)
+    }
+
+    /// The range to spread over the stored numbers, if there is to be one.
+    fn range(&self, bands: Bands) -> Result<Option<[f32; 2]>, Error> {
+        Ok(match self.scaling {
+            Scaling::Range(range) => Some(range),
+            Scaling::World if self.format.greatest_code().is_none() => None,
+            // Each code is then the index itself.
+            Scaling::World if self.output() == Output::Biome => Some([0.0, 65535.0]),
+            Scaling::World => self.bounds(),
+            Scaling::Normalize => {
+                let mut ends = Vec::new();
+                bands.run(
+                    |values| extremes(values),
+                    |_, band| {
+                        ends.extend(band);
+                        Ok(())
+                    },
+                )?;
+                Some(extremes(&ends))
+            }
+        })
+    }
+
+    fn bounds(&self) -> Option<[f32; 2]> {
+        if self.output() == Output::Height {
+            return self.world.height_range();
+        }
+        let fields = self.world.report().fields;
+        fields.iter().find(|field| field.name == self.field)?.bounds
+    }
+
+    fn write_rows<T: bytemuck::Pod>(&self, band: &[T], file: &Destination) -> Result<(), Error> {
+        if self.order == RowOrder::SouthFirst {
+            return file.write(bytemuck::cast_slice(band));
+        }
+        let mut rows = self.order.rows(band, self.grid.width);
+        rows.try_for_each(|row| file.write(bytemuck::cast_slice(row)))
+    }
+
+    fn write_mesh(
+        &self,
+        sampler: &Sampler,
+        scale: impl Fn(&mut [f32]),
+        file: &Destination,
+    ) -> Result<(), Error> {
+        let mut heights = vec![0.0; self.grid.with_apron().samples()];
+        sampler.par_grid(&self.grid.with_apron(), &mut [&mut heights])?;
+        scale(&mut heights);
+        let mesh = Glb {
+            grid: self.grid,
+            surface: self.world.layout().surface,
+            heights: &heights,
+        };
+        let mut out = BufWriter::with_capacity(1 << 18, file.handle());
+        mesh.write(&mut out)
+            .and_then(|()| out.flush())
+            .map_err(|cause| file.error(cause))
+    }
+
+    fn sidecar(&self, scaled: Option<[f32; 2]>) -> Sidecar {
+        let widen = |range: [f32; 2]| range.map(f64::from);
+        let [low, high] = scaled.map_or([0.0, 1.0], widen);
+        let biomes = if self.output() == Output::Biome {
+            self.world.biomes()
+        } else {
+            &[]
+        };
+        Sidecar {
+            world: self.world.name().into(),
+            fingerprint: self.world.fingerprint().to_string(),
+            field: self.field.into(),
+            format: self.format,
+            size: [self.grid.width, self.grid.height],
+            origin: [self.grid.x(0), self.grid.y(0)],
+            spacing: self.grid.step(),
+            row_order: self.order,
+            range: scaled.or_else(|| self.bounds()).map(widen),
+            offset: low,
+            scale: (high - low) / self.format.greatest_code().unwrap_or(1.0),
+            biomes: biomes.iter().map(|biome| biome.name.clone()).collect(),
+        }
+    }
+}
+
+/// Maps `range` onto 0 to 1, with both ends exact. An empty range gives 0.
+fn to_unit(values: &mut [f32], range: [f32; 2]) {
+    let [low, high] = range.map(f64::from);
+    let scale = if high > low { 1.0 / (high - low) } else { 0.0 };
+    for value in values {
+        *value = (((f64::from(*value) - low) * scale) as f32).clamp(0.0, 1.0);
+    }
+}

@@ -1,0 +1,126 @@
+//! A request's path and query string, as checked values.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Uri};
+use serde::de::DeserializeOwned;
+
+use super::{Api, Caching};
+use crate::service::{Client, Error, ErrorKind, WorldRef, quoted};
+use crate::world::{Overrides, World};
+
+/// The path's variable parts. Unlike [`Path`], it fails with the API's own kind of reply.
+pub struct Segments<T>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<Api> for Segments<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Error> {
+        let path = Path::from_request_parts(parts, api).await;
+        let Path(segments) = path.map_err(|error| Error::invalid("path", error.body_text()))?;
+        Ok(Self(segments))
+    }
+}
+
+/// Who is asking, and how.
+pub struct Call {
+    pub client: Client,
+    pub headers: HeaderMap,
+    pub uri: Uri,
+    /// The keys of the query string that have not been taken yet.
+    query: BTreeMap<String, String>,
+}
+
+impl FromRequest<Api> for Call {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &Api) -> Result<Self, Error> {
+        let (
+            Parts {
+                uri,
+                headers,
+                mut extensions,
+                ..
+            },
+            _,
+        ) = request.into_parts();
+        let Query(pairs): Query<Vec<(String, String)>> = Query::try_from_uri(&uri)
+            .map_err(|error| Error::invalid("query", error.body_text()))?;
+        let mut query = BTreeMap::new();
+        for (key, value) in pairs {
+            if query.contains_key(&key) {
+                return Err(Error::invalid(
+                    "query",
+                    format!("{} is given twice", quoted(&key)),
+                ));
+            }
+            query.insert(key, value);
+        }
+        let unattached = || Error::new(ErrorKind::Internal, "the request has no client");
+        let client = extensions.remove().ok_or_else(unattached)?;
+        Ok(Self {
+            client,
+            headers,
+            uri,
+            query,
+        })
+    }
+}
+
+impl Call {
+    /// Takes a key from the query string.
+    pub fn take(&mut self, key: &str) -> Option<String> {
+        self.query.remove(key)
+    }
+
+    /// Takes a key that is on when it is bare, `true` or `1`.
+    pub fn flag(&mut self, key: &str) -> Result<bool, Error> {
+        match self.take(key).as_deref() {
+            Some("" | "true" | "1") => Ok(true),
+            None | Some("false" | "0") => Ok(false),
+            Some(other) => Err(Error::invalid(
+                key,
+                format!("{} is not true or false", quoted(other)),
+            )),
+        }
+    }
+
+    /// Takes the rest of the query string as a seed, a fingerprint and params.
+    pub fn choice(&mut self, name: String) -> Result<WorldRef, Error> {
+        let seed = self
+            .take("seed")
+            .map(|seed| parse("seed", &seed, "a 64-bit integer"));
+        let fingerprint = self.take("fingerprint").unwrap_or_default();
+        let param = |(key, value): (String, String)| {
+            let name = key.strip_prefix("params.").unwrap_or(&key);
+            let value = parse(&format!("params[{}]", quoted(name)), &value, "a number")?;
+            Ok::<_, Error>((name.to_owned(), value))
+        };
+        let params = std::mem::take(&mut self.query).into_iter().map(param);
+        let overrides = Overrides {
+            seed: seed.transpose()?,
+            params: params.collect::<Result<_, _>>()?,
+        };
+        Ok(WorldRef {
+            name,
+            overrides,
+            fingerprint,
+        })
+    }
+
+    /// The world that the rest of the query string chooses, and how replies about it may be cached.
+    pub async fn world(&mut self, api: &Api, name: String) -> Result<(World, Caching), Error> {
+        let choice = self.choice(name)?;
+        let world = api.service.world(&self.client, &choice).await?;
+        Ok((world, Caching::new(self, !choice.fingerprint.is_empty())))
+    }
+}
+
+/// Parses one field of a request, which should be `expected`.
+pub fn parse<T: FromStr>(field: &str, text: &str, expected: &str) -> Result<T, Error> {
+    text.parse()
+        .map_err(|_| Error::invalid(field, format!("{} is not {expected}", quoted(text))))
+}

@@ -1,0 +1,154 @@
+//! `/v1/worlds/{name}/tiles/{lod}/{x}/{y}.{format}`
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{HeaderName, HeaderValue};
+use axum::response::Response;
+use bytes::Bytes;
+use clap::ValueEnum;
+
+use super::query::{Call, Segments, parse};
+use super::{Api, TileFormat};
+use crate::export::tile_glb;
+use crate::grid::{Grid, TileKey};
+use crate::service::{Client, Error, ErrorKind, HeightEncoding, Layers, MAX_REPLY_BYTES, quoted};
+use crate::tile::MeshOptions;
+use crate::world::World;
+
+pub async fn get(
+    State(api): State<Api>,
+    Segments([name, lod, x, file]): Segments<[String; 4]>,
+    mut call: Call,
+) -> Result<Response, Error> {
+    let (y, format) = split_format(&file)?;
+    let key = TileKey {
+        x: parse("x", &x, "a 32-bit integer")?,
+        y: parse("y", y, "a 32-bit integer")?,
+        lod: parse("lod", &lod, "a level of detail")?,
+    };
+    let layers = match format {
+        TileFormat::Pb => take_layers(&mut call)?,
+        _ => Layers {
+            heights: format.height_encoding(),
+            ..Layers::default()
+        },
+    };
+    let (world, caching) = call.world(&api, name).await?;
+    let grid = world
+        .layout()
+        .tile(key)
+        .map_err(|error| Error::invalid("key", error))?;
+    let tagged = caching.of(
+        &world,
+        (format, key, (format == TileFormat::Pb).then_some(&layers)),
+    );
+    if let Some(response) = tagged.not_modified() {
+        return Ok(response);
+    }
+
+    let body = match format {
+        TileFormat::Glb => glb(&api, &call.client, &world, key, &grid).await?,
+        _ => format.encode(api.service.tile(&call.client, &world, key, &layers).await?),
+    };
+    let content_type = match format {
+        TileFormat::Glb => "model/gltf-binary",
+        TileFormat::Pb => "application/x-protobuf",
+        _ => "application/octet-stream",
+    };
+    let mut response = tagged.reply(content_type, body);
+    response
+        .headers_mut()
+        .extend(geometry(&world, &grid, format));
+    Ok(response)
+}
+
+fn split_format(file: &str) -> Result<(&str, TileFormat), Error> {
+    let (y, extension) = file.rsplit_once('.').unwrap_or((file, ""));
+    let mut formats = TileFormat::value_variants().iter();
+    let format = formats
+        .find(|format| format.extension() == extension)
+        .ok_or_else(|| {
+            let message = format!("{} is not f32, r16, packed, pb or glb", quoted(extension));
+            Error::at(ErrorKind::NotFound, "format", message)
+        })?;
+    Ok((y, *format))
+}
+
+/// The `Layers` message of the gRPC API, from the query string.
+fn take_layers(call: &mut Call) -> Result<Layers, Error> {
+    let heights = match call.take("height_encoding").as_deref() {
+        None | Some("f32") => HeightEncoding::F32,
+        Some("u16") => HeightEncoding::U16,
+        Some("packed") => HeightEncoding::Packed,
+        Some("none") => HeightEncoding::None,
+        Some(other) => {
+            let message = format!("{} is not f32, u16, packed or none", quoted(other));
+            return Err(Error::invalid("height_encoding", message));
+        }
+    };
+    let stride = call
+        .take("stride")
+        .map_or(Ok(1), |text| parse("stride", &text, "a whole number"));
+    let mesh = MeshOptions {
+        stride: stride?.max(1),
+        skirts: call.flag("skirts")?,
+        indices: !call.flag("omit_indices")?,
+        uvs: !call.flag("omit_uvs")?,
+    };
+    let fields = call.take("fields").unwrap_or_default();
+    Ok(Layers {
+        heights,
+        normals: call.flag("normals")?,
+        biomes: call.flag("biomes")?,
+        objects: call.flag("objects")?,
+        mesh: call.flag("mesh")?.then_some(mesh),
+        fields: fields.split_terminator(',').map(Into::into).collect(),
+    })
+}
+
+async fn glb(
+    api: &Api,
+    client: &Client,
+    world: &World,
+    key: TileKey,
+    grid: &Grid,
+) -> Result<Bytes, Error> {
+    let bytes = MeshOptions::default().size(grid).bytes + 2048;
+    if bytes >= MAX_REPLY_BYTES {
+        let message = format!(
+            "this world's tiles take {bytes} bytes as glb, past the limit of 4 MiB for a reply; \
+             ask for .pb?mesh&stride=2, or use `terrain bake`"
+        );
+        return Err(Error::invalid("format", message));
+    }
+    let nanos = grid.samples() as f64 * world.height().cost() / 4.0 + bytes as f64 / 4.0;
+    let cost = Duration::from_nanos(nanos as u64);
+    let make = move |world: &World, _: &_| Ok(tile_glb(world, key)?.into());
+    api.service
+        .cached(client, world, ("glb", key), cost, make)
+        .await
+}
+
+/// What a client needs to place and scale a file of bare numbers.
+fn geometry(
+    world: &World,
+    grid: &Grid,
+    format: TileFormat,
+) -> impl Iterator<Item = (HeaderName, HeaderValue)> {
+    let range = world.height_range().filter(|_| format == TileFormat::R16);
+    let range = range.map(|range| range.map(f64::from));
+    let headers = [
+        ("terrain-fingerprint", world.fingerprint().to_string()),
+        ("terrain-size", grid.width.to_string()),
+        ("terrain-origin", format!("{},{}", grid.x(0), grid.y(0))),
+        ("terrain-spacing", grid.step().to_string()),
+    ];
+    let range = range.map(|[low, high]| ("terrain-height-range", format!("{low},{high}")));
+    headers.into_iter().chain(range).map(|(name, value)| {
+        (
+            HeaderName::from_static(name),
+            value.try_into().expect("numbers are valid in headers"),
+        )
+    })
+}
