@@ -1,0 +1,164 @@
+//! Perlin, simplex and value noise, summed over octaves.
+//!
+//! `lattice` has the point formulas. `grid`, `warped` and `points` are three orders of loops over
+//! them, which give the same bits.
+
+mod grid;
+mod lattice;
+mod points;
+mod warped;
+
+use std::ops::Range;
+
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+
+use self::lattice::{Gradients, Lattice, Perlin, Simplex, Value};
+use super::axis::Axis;
+use super::hash::Seed;
+use super::positions::{Positions, Warp};
+use super::simd::level;
+use super::vector::{Exact, Floats};
+
+/// Keeps rounding errors from carrying a sum past 1.
+const HEADROOM: f64 = 0.9999;
+
+/// A sum of octaves, within [-1, 1].
+#[derive(Debug)]
+pub struct Fractal {
+    basis: Basis,
+    fold: Fold,
+    octaves: Vec<Octave>,
+}
+
+/// What makes a [`Fractal`].
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The noise of each octave.
+    pub basis: Basis,
+    /// How each octave is shaped.
+    pub fold: Fold,
+    /// Metres across a lattice cell of octave 0.
+    pub wavelength: f64,
+    /// Which octaves to sum.
+    pub octaves: Range<u32>,
+    /// Each octave's amplitude over the last one's; not negative.
+    pub persistence: f64,
+    /// Each octave's frequency over the last one's.
+    pub lacunarity: f64,
+    /// The world's seed with the call's.
+    pub seed: Seed,
+    /// The largest x and y that will be sampled.
+    pub reach: [f64; 2],
+}
+
+/// A kind of lattice noise.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    /// Gradients on a square lattice.
+    Perlin,
+    /// Gradients on a lattice of equilateral triangles.
+    Simplex,
+    /// Values on a square lattice.
+    Value,
+}
+
+/// How an octave's value `n` is shaped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fold {
+    /// `n`.
+    Fbm,
+    /// `1 - 2 |n|`.
+    Ridged,
+    /// `2 |n| - 1`.
+    Billow,
+}
+
+#[derive(Debug)]
+struct Octave {
+    x: Axis,
+    y: Axis,
+    gradients: Gradients,
+}
+
+impl Fractal {
+    /// Derives each octave's lattice and amplitude.
+    pub fn new(settings: &Settings) -> Self {
+        let octaves = match settings.basis {
+            Basis::Perlin => octaves::<Perlin>(settings),
+            Basis::Simplex => octaves::<Simplex>(settings),
+            Basis::Value => octaves::<Value>(settings),
+        };
+        Self {
+            basis: settings.basis,
+            fold: settings.fold,
+            octaves,
+        }
+    }
+
+    /// Writes the noise at each position.
+    pub fn sample(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
+        match self.basis {
+            Basis::Perlin => self.sample_on::<Perlin>(positions, warp, out),
+            Basis::Simplex => self.sample_on::<Simplex>(positions, warp, out),
+            Basis::Value => self.sample_on::<Value>(positions, warp, out),
+        }
+    }
+
+    fn sample_on<L: Lattice>(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
+        match (positions, warp) {
+            (Positions::Grid { x, y }, None) if self.fold == Fold::Fbm => {
+                dispatch!(level(), simd => grid::sample::<_, L>(simd, &self.octaves, Fold::Fbm, x, y, out));
+            }
+            (Positions::Grid { x, y }, None) => {
+                dispatch!(level(), simd => grid::sample::<_, L>(simd, &self.octaves, self.fold, x, y, out));
+            }
+            (Positions::Grid { x, y }, Some(warp)) => {
+                dispatch!(level(), simd => warped::sample::<_, L>(simd, self, x, y, warp, out));
+            }
+            (Positions::Points { x, y }, warp) => {
+                dispatch!(level(), simd => points::sample::<_, L>(simd, self, x, y, warp, out));
+            }
+        }
+    }
+}
+
+fn octaves<L: Lattice>(settings: &Settings) -> Vec<Octave> {
+    let powers = |ratio: f64| std::iter::successors(Some(1.0), move |power| Some(power * ratio));
+    let weights = powers(settings.persistence).take(settings.octaves.len());
+    let total: f64 = weights.clone().sum();
+    let multiples = powers(settings.lacunarity).skip(settings.octaves.start as usize);
+    let numbered = settings.octaves.clone().zip(multiples).zip(weights);
+    let octave = |((number, multiple), weight): ((u32, f64), f64)| {
+        let seed = settings.seed.with(number.into());
+        let [x, y] = [0, 1].map(|axis| {
+            let frequency = multiple / settings.wavelength * L::CELLS[axis];
+            let seed = seed.with(axis as u64);
+            Axis::new(axis, frequency, seed.unit(), seed.0 as u32, settings.reach[axis])
+        });
+        let gradients = L::gradients(weight / total * HEADROOM);
+        Octave { x, y, gradients }
+    };
+    numbered.map(octave).collect()
+}
+
+impl Fold {
+    /// The sum of no octaves.
+    #[inline(always)]
+    fn start(self) -> f32 {
+        match self {
+            Self::Fbm => 0.0,
+            Self::Ridged => 1.0,
+            Self::Billow => -1.0,
+        }
+    }
+
+    /// The sum with one more octave, which already has its amplitude.
+    #[inline(always)]
+    fn add<S: Simd>(self, sum: Floats<S>, octave: Floats<S>) -> Floats<S> {
+        match self {
+            Self::Fbm => sum + octave,
+            _ => octave.abs().fma(-2.0 * self.start(), sum),
+        }
+    }
+}
