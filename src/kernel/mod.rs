@@ -4,3 +4,15 @@ pub mod boxes;
 pub mod hash;
 pub mod raster;
 pub mod simd;
+
+mod axis;
+pub(crate) mod block;
+pub(crate) mod fractal;
+mod maths;
+pub(crate) mod noise_rs;
+pub(crate) mod places;
+pub(crate) mod pointwise;
+pub(crate) mod positions;
+pub(crate) mod spline;
+pub(crate) mod vector;
+pub(crate) mod voronoi;

@@ -24,6 +24,8 @@ pub struct NoiseRs {
     /// The largest factor that any octave scales a coordinate by.
     finest: f64,
     peak: f64,
+    /// How many times it calls a generator.
+    pub octaves: usize,
 }
 
 /// What makes a [`NoiseRs`]. What is `None` keeps the crate's default.
@@ -90,6 +92,7 @@ impl NoiseRs {
         Self {
             function: Box::new(move |[x, y]| function([x * frequency, y * frequency])),
             finest: frequency,
+            octaves: 1,
             peak,
         }
     }
@@ -109,6 +112,7 @@ impl NoiseRs {
                 Self {
                     finest: noise.frequency * growth.product::<f64>(),
                     peak: fractal_peak(settings.fractal, peak, noise.persistence, noise.octaves),
+                    octaves: noise.octaves,
                     function: Box::new(move |point| noise.get(point)),
                 }
             }};

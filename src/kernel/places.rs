@@ -44,6 +44,11 @@ impl Segment {
         Self { start, along, inverse }
     }
 
+    /// No less than the distance from the origin to its start.
+    pub fn start_offset(&self) -> f64 {
+        self.start[0].abs() + self.start[1].abs()
+    }
+
     #[inline(always)]
     fn squared_distance(&self, x: f64, y: f64) -> f64 {
         let (dx, dy) = (x - self.start[0], y - self.start[1]);

@@ -38,6 +38,13 @@ impl Spline {
         dispatch!(level(), simd => self.run(simd, args, out));
     }
 
+    /// The spline of one value, if the outputs are constants.
+    pub fn of(&self, v: f32) -> f32 {
+        let mut out = [0.0; LANES];
+        self.apply(&[&[v; LANES]], &mut out);
+        out[0]
+    }
+
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, args: &[&[f32]], out: &mut [f32]) {
         let (len, inner) = (out.len(), &self.inputs[1..self.inputs.len() - 1]);

@@ -105,6 +105,16 @@ impl Fractal {
         }
     }
 
+    /// Estimated nanoseconds per sample: on a grid, on a warped grid, and at points.
+    pub fn cost(&self) -> [f64; 3] {
+        let octave = match self.basis {
+            Basis::Perlin => [0.05, 0.3, 0.5],
+            Basis::Simplex => [0.2, 0.45, 0.7],
+            Basis::Value => [0.03, 0.2, 0.35],
+        };
+        octave.map(|cost| cost * self.octaves.len() as f64)
+    }
+
     fn sample_on<L: Lattice>(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
         match (positions, warp) {
             (Positions::Grid { x, y }, None) if self.fold == Fold::Fbm => {

@@ -1,0 +1,192 @@
+//! A graph's outputs as instructions over blocks of samples, and running them.
+//!
+//! A program is immutable and shared. Its registers live in per-thread scratch.
+
+mod allocate;
+mod machine;
+mod schedule;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use self::machine::{Buffer, Machine, Window};
+use super::graph::{Graph, Id, Op, Shape};
+use super::routine::{Cost, Routine};
+use crate::kernel::block::{All, copy_rows};
+use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
+use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
+use crate::kernel::vector::LANES;
+
+/// Columns and rows whose hoisted values are held at once.
+const PANEL: usize = MAX_ROWS - LANES;
+/// Scattered points in a block.
+const POINTS_BLOCK: usize = 512;
+
+#[derive(Debug)]
+pub struct Program {
+    grid: Code,
+    points: Code,
+    /// The most columns and samples in a block of a grid.
+    block: (usize, usize),
+    pub cost: Cost,
+    pub(super) spots_depth: u32,
+}
+
+/// A sample that is NaN or infinite.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub output: usize,
+    pub index: usize,
+}
+
+#[derive(Debug, Default)]
+struct Code {
+    /// What runs once a column, once a row, and once a sample. Points use only the last.
+    columns: Vec<Instruction>,
+    rows: Vec<Instruction>,
+    samples: Vec<Instruction>,
+    /// Where the caller puts x and y.
+    position: [Register; 2],
+    outputs: Vec<Register>,
+    constants: Vec<Buffer>,
+    /// How many registers there are of each shape.
+    registers: [usize; 4],
+}
+
+#[derive(Debug)]
+struct Instruction<R = Register> {
+    step: Step,
+    args: Vec<R>,
+    out: R,
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Pointwise(Pointwise),
+    Wide(Wide),
+    Narrow(Narrow),
+    Widen,
+    /// Gives each sample its row's value, which is an `f64` if `wide`.
+    SpreadRows { wide: bool },
+    /// A routine of a position, which is columns and rows if `on_grid`.
+    Sample { routine: Arc<Routine>, on_grid: bool },
+    Apply(Arc<Routine>),
+    /// Jumps over `count` instructions if this is so of its argument. Writes nothing.
+    Skip { when: All, count: usize },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Register {
+    shape: Shape,
+    index: u32,
+}
+
+impl Default for Register {
+    fn default() -> Self {
+        Self { shape: Shape::Constant, index: 0 }
+    }
+}
+
+impl Program {
+    pub fn new(graph: &Graph, outputs: &[Id]) -> Self {
+        let needed = graph.needed(outputs);
+        let depth = |&id: &Id| match graph[id].op {
+            Op::Call(routine) => graph.routine(routine).spots_depth(),
+            _ => 0,
+        };
+        let code = |hoist| allocate::allocate(graph, schedule::schedule(graph, &needed, outputs, hoist));
+        let grid = code(true);
+        Self {
+            block: block_size(&grid),
+            points: code(false),
+            cost: needed.iter().map(|&id| graph.cost(id)).sum(),
+            spots_depth: needed.iter().map(depth).max().unwrap_or(0),
+            grid,
+        }
+    }
+
+    /// Writes every output at each `(xs[i], ys[j])`, row by row. Returns a fault, if there is any.
+    pub fn grid(&self, xs: &[f64], ys: &[f64], outputs: &mut [&mut [f32]]) -> Option<Fault> {
+        let (code, mut fault) = (&self.grid, None);
+        let (most_columns, most_samples) = self.block;
+        let capacity = (most_samples + most_columns * LANES).min((xs.len() + LANES) * ys.len());
+        Machine::with(code, [MAX_ROWS + LANES, capacity], |machine| {
+            for panel_x in pieces(xs.len(), PANEL) {
+                let width = machine.set(code.position[0], &xs[panel_x.clone()]);
+                machine.run(&code.columns, &Window::flat(width));
+                for panel_y in pieces(ys.len(), PANEL) {
+                    let height = machine.set(code.position[1], &ys[panel_y.clone()]);
+                    machine.run(&code.rows, &Window::flat(height));
+                    for window in blocks(width, panel_y.len(), self.block) {
+                        machine.run(&code.samples, &window);
+                        let (column, row) = (panel_x.start + window.columns.start, panel_y.start + window.rows.start);
+                        let columns = window.columns.len().min(panel_x.end - column);
+                        let first = row * xs.len() + column;
+                        fault = fault.or(deliver(machine, &window, columns, outputs, first, xs.len()));
+                    }
+                }
+            }
+        });
+        fault
+    }
+
+    /// Writes every output at each `(xs[n], ys[n])`. Returns a fault, if there is any.
+    pub fn points(&self, xs: &[f64], ys: &[f64], outputs: &mut [&mut [f32]]) -> Option<Fault> {
+        let (code, mut fault) = (&self.points, None);
+        Machine::with(code, [0, POINTS_BLOCK.min(xs.len()) + LANES], |machine| {
+            for block in pieces(xs.len(), POINTS_BLOCK) {
+                machine.set(code.position[0], &xs[block.clone()]);
+                let window = Window::flat(machine.set(code.position[1], &ys[block.clone()]));
+                machine.run(&code.samples, &window);
+                fault = fault.or(deliver(machine, &window, block.len(), outputs, block.start, 0));
+            }
+        });
+        fault
+    }
+
+    /// Roughly the bytes that it holds.
+    pub fn memory(&self) -> usize {
+        let of = |code: &Code| {
+            let instructions = code.columns.len() + code.rows.len() + code.samples.len();
+            instructions * (size_of::<Instruction>() + 32) + code.constants.len() * 256
+        };
+        of(&self.grid) + of(&self.points)
+    }
+}
+
+/// Large blocks spread the cost of starting a noise; small ones keep many registers in cache.
+fn block_size(code: &Code) -> (usize, usize) {
+    if let Ok(v) = std::env::var("BLOCK") { let (a, b) = v.split_once(',').unwrap(); return (a.parse().unwrap(), b.parse().unwrap()); }
+    match code.registers[Shape::Sample as usize] {
+        ..=2 => (MAX_COLUMNS, 8192),
+        _ => (32, 2048),
+    }
+}
+
+/// Cuts `0..len` into ranges of `size`. The last takes in a remainder of up to a line.
+fn pieces(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = len.saturating_sub(LANES).div_ceil(size).max(len.min(1));
+    (0..count).map(move |n| n * size..if n + 1 == count { len } else { (n + 1) * size })
+}
+
+/// Cuts a panel, whose width is whole lines, into blocks whose widths are powers of two.
+fn blocks(width: usize, height: usize, (most_columns, most_samples): (usize, usize)) -> impl Iterator<Item = Window> {
+    let strip = move |start: usize| (start < width).then(|| start..start + (1 << (width - start).min(most_columns).ilog2()));
+    std::iter::successors(strip(0), move |last| strip(last.end)).flat_map(move |columns| {
+        let rows = pieces(height, (most_samples / columns.len()).min(PANEL));
+        rows.map(move |rows| Window::block(columns.clone(), rows))
+    })
+}
+
+/// Copies the first `columns` of a block's rows to each output, from index `first` on.
+fn deliver(machine: &Machine, window: &Window, columns: usize, outputs: &mut [&mut [f32]], first: usize, stride: usize) -> Option<Fault> {
+    let mut fault = None;
+    let width = window.columns.len();
+    for (output, (values, out)) in machine.outputs(window).zip(outputs).enumerate() {
+        if !copy_rows(values, width, columns, &mut out[first..], stride) && fault.is_none() {
+            let bad = (0..values.len()).find(|n| n % width < columns && !values[*n].is_finite());
+            fault = bad.map(|n| Fault { output, index: first + n / width * stride + n % width });
+        }
+    }
+    fault
+}
