@@ -1,6 +1,7 @@
 //! Terrain as a pure function of a world file, a seed and a position.
 
 pub mod export;
+mod expr;
 pub mod grid;
 pub mod kernel;
 pub mod query;

@@ -69,7 +69,9 @@ impl Bounds {
             P::Modulo => b.hull(Self::exactly(0.0)),
             P::Pow => a.pow(b),
             P::Atan2 => Self::exactly(0.0).widened(std::f32::consts::PI.into()),
-            P::Hypot => a.abs().corners(b.abs(), |a, b| op.of(&[a as f32, b as f32]).into()),
+            P::Hypot => a
+                .abs()
+                .corners(b.abs(), |a, b| op.of(&[a as f32, b as f32]).into()),
             P::Min => a.min(b),
             P::Max => a.max(b),
             P::Clamp | P::ClampFinite => a.max(b).min(c),
@@ -78,7 +80,14 @@ impl Bounds {
             P::SmoothMin => a.min(b).add(Self::new(-c.high.max(0.0) / 4.0, 0.0)),
             P::Ridge => Self::new(b.low, b.high.max(c.high)),
             P::Terrace => a.widened(b.size()).padded(1e-6),
-            P::Not | P::Less | P::LessOrEqual | P::Equal | P::NotEqual | P::And | P::Or | P::Smoothstep => Self::UNIT,
+            P::Not
+            | P::Less
+            | P::LessOrEqual
+            | P::Equal
+            | P::NotEqual
+            | P::And
+            | P::Or
+            | P::Smoothstep => Self::UNIT,
         };
         bounds.rounded()
     }
@@ -119,7 +128,10 @@ impl Bounds {
     fn each_end_padded(self, share: f64) -> Self {
         let margin = |end: f64| end.abs() * share + 1e-44;
         let low = self.low - margin(self.low);
-        Self::new(if self.low >= 0.0 { low.max(0.0) } else { low }, self.high + margin(self.high))
+        Self::new(
+            if self.low >= 0.0 { low.max(0.0) } else { low },
+            self.high + margin(self.high),
+        )
     }
 
     fn negated(self) -> Self {
@@ -167,7 +179,9 @@ impl Bounds {
             let size = self.abs().corners(power, own).each_end_padded(1e-4);
             size.hull(size.negated())
         } else {
-            self.max(Self::exactly(0.0)).corners(power, own).each_end_padded(1e-4)
+            self.max(Self::exactly(0.0))
+                .corners(power, own)
+                .each_end_padded(1e-4)
         }
     }
 
@@ -178,8 +192,13 @@ impl Bounds {
         } else if t.low >= 0.0 && t.high <= 1.0 {
             self.hull(to)
         } else {
-            let at = |t: f64| self.multiply(Self::exactly(1.0 - t)).add(to.multiply(Self::exactly(t)));
-            at(t.low).hull(at(t.high)).widened((self.size() + to.size()) * t.size() * 1e-6)
+            let at = |t: f64| {
+                self.multiply(Self::exactly(1.0 - t))
+                    .add(to.multiply(Self::exactly(t)))
+            };
+            at(t.low)
+                .hull(at(t.high))
+                .widened((self.size() + to.size()) * t.size() * 1e-6)
         }
     }
 }

@@ -91,7 +91,13 @@ pub struct Parameter {
 }
 
 pub fn all() -> &'static [Builtin] {
-    static ALL: LazyLock<Vec<Builtin>> = LazyLock::new(|| GROUPS.iter().flat_map(|group| group.1).map(builtin).collect());
+    static ALL: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
+        GROUPS
+            .iter()
+            .flat_map(|group| group.1)
+            .map(builtin)
+            .collect()
+    });
     &ALL
 }
 
@@ -100,16 +106,32 @@ pub fn find(name: &str) -> Option<&'static Builtin> {
 }
 
 fn builtin(&(signature, _, _, lower): &Row) -> Builtin {
-    let (name, list) = signature.trim_end_matches(')').split_once('(').expect("a signature has brackets");
+    let (name, list) = signature
+        .trim_end_matches(')')
+        .split_once('(')
+        .expect("a signature has brackets");
     let parameter = |text: &'static str| match (text.split_once(" = "), text.strip_suffix('?')) {
-        (Some((name, default)), _) => Parameter { name, default: Some(default) },
-        (_, Some(name)) => Parameter { name, default: Some("") },
-        _ => Parameter { name: text, default: None },
+        (Some((name, default)), _) => Parameter {
+            name,
+            default: Some(default),
+        },
+        (_, Some(name)) => Parameter {
+            name,
+            default: Some(""),
+        },
+        _ => Parameter {
+            name: text,
+            default: None,
+        },
     };
     Builtin {
         name,
         signature,
-        parameters: list.trim_end_matches(", ...").split(", ").map(parameter).collect(),
+        parameters: list
+            .trim_end_matches(", ...")
+            .split(", ")
+            .map(parameter)
+            .collect(),
         variadic: list.ends_with("..."),
         lower,
     }
@@ -119,7 +141,10 @@ fn builtin(&(signature, _, _, lower): &Row) -> Builtin {
 pub fn reference() -> String {
     let mut page = String::new();
     for (group, rows) in GROUPS {
-        let _ = write!(page, "\n## {group}\n\n| Function | Range | Gives |\n|---|---|---|\n");
+        let _ = write!(
+            page,
+            "\n## {group}\n\n| Function | Range | Gives |\n|---|---|---|\n"
+        );
         for (signature, range, description, _) in *rows {
             let _ = writeln!(page, "| `{signature}` | {range} | {description} |");
         }

@@ -33,7 +33,9 @@ pub fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<(usize, usize)>> {
                 }
                 Some((_, State::Open(start))) => {
                     let cycle = path.split_off(start);
-                    cycle.iter().for_each(|&(member, _)| states[member] = State::Done);
+                    cycle
+                        .iter()
+                        .for_each(|&(member, _)| states[member] = State::Done);
                     found.push(cycle);
                 }
                 Some((_, State::Done)) => path[depth - 1].1 += 1,

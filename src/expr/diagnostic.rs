@@ -24,7 +24,10 @@ impl Span {
 
     /// From the start of this one to the end of `last`.
     pub fn to(self, last: Self) -> Self {
-        Self { end: last.end, ..self }
+        Self {
+            end: last.end,
+            ..self
+        }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -55,7 +58,10 @@ impl Diagnostic {
     }
 
     pub fn help(self, help: impl Into<Option<String>>) -> Self {
-        Self { help: help.into(), ..self }
+        Self {
+            help: help.into(),
+            ..self
+        }
     }
 }
 
@@ -66,8 +72,15 @@ pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     }
     let lowercase = name.to_lowercase();
     let allowed = (name.chars().count() + 1) / 3;
-    let distance = |known: &'a str| (strsim::osa_distance(&lowercase, &known.to_lowercase()), known);
-    let comparable = known.into_iter().filter(|known| known.len() <= MAX_COMPARED);
+    let distance = |known: &'a str| {
+        (
+            strsim::osa_distance(&lowercase, &known.to_lowercase()),
+            known,
+        )
+    };
+    let comparable = known
+        .into_iter()
+        .filter(|known| known.len() <= MAX_COMPARED);
     let (edits, nearest) = comparable.map(distance).min()?;
     (edits <= allowed).then(|| format!("did you mean `{nearest}`?"))
 }

@@ -92,14 +92,23 @@ impl Graph {
     pub(super) fn pointwise(&mut self, op: Pointwise, args: &[Id]) -> Id {
         use Pointwise as P;
         self.requested += 1;
-        if let Some(values) = args.iter().map(|&arg| self.value(arg)).collect::<Option<Vec<_>>>() {
+        if let Some(values) = args
+            .iter()
+            .map(|&arg| self.value(arg))
+            .collect::<Option<Vec<_>>>()
+        {
             return self.constant(op.of(&values));
         }
         if let Some(same) = self.same_as(op, args) {
             return same;
         }
-        let (op, args) = self.cheaper(op, args).unwrap_or_else(|| (op, args.to_vec()));
-        let commutes = matches!(op, P::Add | P::Multiply | P::Equal | P::NotEqual | P::And | P::Or);
+        let (op, args) = self
+            .cheaper(op, args)
+            .unwrap_or_else(|| (op, args.to_vec()));
+        let commutes = matches!(
+            op,
+            P::Add | P::Multiply | P::Equal | P::NotEqual | P::And | P::Or
+        );
         match args[..] {
             [a, b] if commutes && b < a => self.node(Op::Pointwise(op), &[b, a]),
             _ => self.node(Op::Pointwise(op), &args),
@@ -126,7 +135,9 @@ impl Graph {
     fn cheaper(&mut self, op: Pointwise, args: &[Id]) -> Option<(Pointwise, Vec<Id>)> {
         use Pointwise as P;
         match (op, args) {
-            (P::Add, &[a, b] | &[b, a]) if self.negated(b).is_some() => Some((P::Subtract, vec![a, self.negated(b)?])),
+            (P::Add, &[a, b] | &[b, a]) if self.negated(b).is_some() => {
+                Some((P::Subtract, vec![a, self.negated(b)?]))
+            }
             (P::Subtract, &[a, b]) => Some((P::Add, vec![a, self.negated(b)?])),
             (P::Divide, &[a, b]) => {
                 let inverse = exact_inverse(self.value(b)?)?;
@@ -143,7 +154,11 @@ impl Graph {
 
     pub(super) fn wide(&mut self, op: Wide, args: &[Id]) -> Id {
         self.requested += 1;
-        match args.iter().map(|&arg| self.wide_value(arg)).collect::<Option<Vec<_>>>() {
+        match args
+            .iter()
+            .map(|&arg| self.wide_value(arg))
+            .collect::<Option<Vec<_>>>()
+        {
             Some(values) => self.wide_constant(op.of(&values)),
             None => self.node(Op::Wide(op), args),
         }
@@ -240,16 +255,26 @@ impl Graph {
         let node = &self[id];
         let cost = match node.op {
             Op::Constant(_) | Op::WideConstant(_) | Op::X | Op::Y => Cost::flat(0.0),
-            Op::Pointwise(P::Pow | P::Atan2) | Op::Narrow(Narrow::Sin | Narrow::Cos) => Cost::flat(0.5),
-            Op::Pointwise(P::Exp | P::Log2 | P::Ridge | P::Terrace | P::Modulo) | Op::Wide(Wide::Modulo) => Cost::flat(0.25),
-            Op::Pointwise(P::Divide | P::Sqrt | P::Hypot | P::Smoothstep | P::SmoothMin) => Cost::flat(0.1),
+            Op::Pointwise(P::Pow | P::Atan2) | Op::Narrow(Narrow::Sin | Narrow::Cos) => {
+                Cost::flat(0.5)
+            }
+            Op::Pointwise(P::Exp | P::Log2 | P::Ridge | P::Terrace | P::Modulo)
+            | Op::Wide(Wide::Modulo) => Cost::flat(0.25),
+            Op::Pointwise(P::Divide | P::Sqrt | P::Hypot | P::Smoothstep | P::SmoothMin) => {
+                Cost::flat(0.1)
+            }
             Op::Pointwise(_) => Cost::flat(0.04),
             Op::Wide(_) | Op::Narrow(_) | Op::Widen => Cost::flat(0.08),
-            Op::Call(routine) => self.routine(routine).cost(self.on_grid(id), node.args.len()),
+            Op::Call(routine) => self
+                .routine(routine)
+                .cost(self.on_grid(id), node.args.len()),
         };
         match node.shape {
             Shape::Sample => cost,
-            _ => Cost { grid: cost.point / 256.0, ..cost },
+            _ => Cost {
+                grid: cost.point / 256.0,
+                ..cost
+            },
         }
     }
 
@@ -283,7 +308,11 @@ impl Graph {
             op,
             args: args.into(),
             shape: self.shape(op, args),
-            depth: args.iter().map(|&arg| self[arg].depth + 1).max().unwrap_or(0),
+            depth: args
+                .iter()
+                .map(|&arg| self[arg].depth + 1)
+                .max()
+                .unwrap_or(0),
             bounds: self.prove(op, args, valid, |node| node.bounds),
             bounds_anywhere: self.prove(op, args, Bounds::ANY, |node| node.bounds_anywhere),
         });
@@ -293,7 +322,10 @@ impl Graph {
     }
 
     fn shape(&self, op: Op, args: &[Id]) -> Shape {
-        let mut varying = args.iter().map(|&arg| self[arg].shape).filter(|&shape| shape != Shape::Constant);
+        let mut varying = args
+            .iter()
+            .map(|&arg| self[arg].shape)
+            .filter(|&shape| shape != Shape::Constant);
         match (op, varying.next()) {
             (Op::X, _) => Shape::Column,
             // A routine of constants is not folded, and a row is as good a place for it as any.
@@ -322,7 +354,10 @@ impl Graph {
 impl Op {
     /// Whether its result is an `f64`.
     pub fn is_wide(self) -> bool {
-        matches!(self, Self::WideConstant(_) | Self::X | Self::Y | Self::Wide(_) | Self::Widen)
+        matches!(
+            self,
+            Self::WideConstant(_) | Self::X | Self::Y | Self::Wide(_) | Self::Widen
+        )
     }
 }
 

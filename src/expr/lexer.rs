@@ -7,7 +7,8 @@ use super::diagnostic::{Diagnostic, Span};
 
 /// Longest first, so that `<=` is not read as `<`.
 const SYMBOLS: [&str; 22] = [
-    "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "^", "<", ">", "!", "(", ")", "[", "]", ",", ";", "=",
+    "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "^", "<", ">", "!", "(", ")", "[",
+    "]", ",", ";", "=",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +31,11 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, definition: usize) -> Self {
-        Self { text, at: 0, definition }
+        Self {
+            text,
+            at: 0,
+            definition,
+        }
     }
 
     /// The next token. The end lies just after the last token, not after trailing blank lines.
@@ -41,13 +46,20 @@ impl<'a> Lexer<'a> {
             rest = rest.trim_start_matches(|c| c != '\n').trim_start();
         }
         let Some(first) = rest.chars().next() else {
-            return Ok((Token::End, Span::new(self.definition, previous_end..previous_end)));
+            return Ok((
+                Token::End,
+                Span::new(self.definition, previous_end..previous_end),
+            ));
         };
         let start = self.text.len() - rest.len();
         let span = |len: usize| Span::new(self.definition, start..start + len);
         let error = |len, message: String| Diagnostic::new(span(len), message);
 
-        let (token, len) = if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
+        let (token, len) = if rest
+            .strip_prefix('.')
+            .unwrap_or(rest)
+            .starts_with(|c: char| c.is_ascii_digit())
+        {
             let len = number_len(rest);
             let token = number(&rest[..len]).map_err(|message| error(len, message.into()))?;
             (token, len)
@@ -55,14 +67,18 @@ impl<'a> Lexer<'a> {
             let len = rest.find(|c| !is_xid_continue(c)).unwrap_or(rest.len());
             (Token::Name(&rest[..len]), len)
         } else if first == '\'' || first == '"' {
-            let end = rest[1..].find([first, '\n']).filter(|&end| rest[1 + end..].starts_with(first));
+            let end = rest[1..]
+                .find([first, '\n'])
+                .filter(|&end| rest[1 + end..].starts_with(first));
             let end = end.ok_or_else(|| error(1, "this text has no closing quote".into()))?;
             (Token::Text(&rest[1..=end]), end + 2)
         } else if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
             (Token::Symbol(symbol), symbol.len())
         } else {
             let message = format!("unexpected character `{}`", first.escape_debug());
-            return Err(error(first.len_utf8(), message).help(instead_of(first)).into());
+            return Err(error(first.len_utf8(), message)
+                .help(instead_of(first))
+                .into());
         };
         self.at = start + len;
         Ok((token, span(len)))

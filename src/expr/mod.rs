@@ -26,7 +26,7 @@ pub use self::diagnostic::{Diagnostic, Span, suggest};
 pub use self::graph::{Graph, Id};
 pub use self::lexer::{digest, is_name};
 pub use self::lower::{Data, ImageRequest, Inputs, Lowered, lower};
-pub use self::module::{Biome, Definition, Kind, Module, Score};
+pub use self::module::{Biome, ClimateBox, Definition, Kind, Module, Score};
 pub use self::names::RESERVED;
 pub use self::program::Program;
 

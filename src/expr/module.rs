@@ -42,9 +42,11 @@ pub struct Biome {
 #[derive(Clone, Debug)]
 pub enum Score {
     Weight(usize),
-    /// Boxes, each as spans of some fields.
-    Climate(Vec<Vec<(usize, [f32; 2])>>),
+    Climate(Vec<ClimateBox>),
 }
+
+/// The spans of some fields.
+pub type ClimateBox = Vec<(usize, [f32; 2])>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -70,7 +72,11 @@ impl Module {
         errors: &mut Vec<Diagnostic>,
     ) -> Self {
         let mut module = Self::default();
-        module.values.extend(params.enumerate().map(|(index, name)| (name.into(), Expr::Param(index))));
+        module.values.extend(
+            params
+                .enumerate()
+                .map(|(index, name)| (name.into(), Expr::Param(index))),
+        );
         for (index, Definition { name, kind, .. }) in definitions.iter().enumerate() {
             match kind {
                 Kind::Field(_) => drop(module.values.insert(name.clone(), Expr::Field(index))),
@@ -152,12 +158,19 @@ impl Module {
             }
         }
         let named = boxes.iter().flat_map(|(_, spans)| *spans);
-        let axes: BTreeSet<_> = named.map(|&(field, _)| (&self.definitions[field].name, field)).collect();
+        let axes: BTreeSet<_> = named
+            .map(|&(field, _)| (&self.definitions[field].name, field))
+            .collect();
         let axes: Vec<_> = axes.into_iter().map(|(_, field)| field).collect();
-        let labelled = |&(label, spans): &(u8, &Vec<(usize, [f32; 2])>)| {
+        let labelled = |&(label, spans): &(u8, &ClimateBox)| {
             let span = |axis: &usize| spans.iter().find(|span| span.0 == *axis).map(|span| span.1);
-            let spans = axes.iter().map(|axis| span(axis).unwrap_or([f32::NEG_INFINITY, f32::INFINITY]));
-            LabelledBox { spans: spans.collect(), label }
+            let spans = axes
+                .iter()
+                .map(|axis| span(axis).unwrap_or([f32::NEG_INFINITY, f32::INFINITY]));
+            LabelledBox {
+                spans: spans.collect(),
+                label,
+            }
         };
         let boxes: Vec<_> = boxes.iter().map(labelled).collect();
         let index = (!boxes.is_empty()).then(|| BoxIndex::new(&boxes));
@@ -172,20 +185,45 @@ impl Module {
             Use::Definition(index) => index,
             Use::Biomes => biomes,
         };
-        let mut edges: Vec<Vec<_>> = uses.iter().map(|uses| uses.iter().map(node).collect()).collect();
+        let mut edges: Vec<Vec<_>> = uses
+            .iter()
+            .map(|uses| uses.iter().map(node).collect())
+            .collect();
         edges.push(self.biome_inputs.clone());
         for cycle in cycles(&edges) {
-            let name = |node: usize| self.definitions.get(node).map_or("the choice of biome".into(), |it| format!("`{}`", it.name));
-            let written: Vec<_> = cycle.iter().filter(|(member, _)| *member != biomes).collect();
-            let step = |&&(member, edge): &&(usize, usize)| {
-                (format!("{} uses {}", name(member), name(edges[member][edge])), uses[member][edge].1)
+            let name = |node: usize| {
+                self.definitions
+                    .get(node)
+                    .map_or("the choice of biome".into(), |it| format!("`{}`", it.name))
             };
-            let mut members: Vec<_> = cycle.iter().take(SHOWN_MEMBERS).map(|&(member, _)| name(member)).collect();
+            let written: Vec<_> = cycle
+                .iter()
+                .filter(|(member, _)| *member != biomes)
+                .collect();
+            let step = |&&(member, edge): &&(usize, usize)| {
+                (
+                    format!("{} uses {}", name(member), name(edges[member][edge])),
+                    uses[member][edge].1,
+                )
+            };
+            let mut members: Vec<_> = cycle
+                .iter()
+                .take(SHOWN_MEMBERS)
+                .map(|&(member, _)| name(member))
+                .collect();
             members.extend((cycle.len() > SHOWN_MEMBERS).then(|| "...".into()));
             let first = name(cycle[0].0);
-            let message = format!("{first} depends on itself, in a cycle: {} -> {first}", members.join(" -> "));
+            let message = format!(
+                "{first} depends on itself, in a cycle: {} -> {first}",
+                members.join(" -> ")
+            );
             let mut error = Diagnostic::new(step(&written[0]).1, message);
-            error.notes = written.iter().take(SHOWN_MEMBERS).skip(1).map(step).collect();
+            error.notes = written
+                .iter()
+                .take(SHOWN_MEMBERS)
+                .skip(1)
+                .map(step)
+                .collect();
             let broken = self.tree.add(Expr::Broken, error.span);
             if errors.len() < Diagnostic::MOST {
                 errors.push(error);
@@ -193,7 +231,9 @@ impl Module {
             if written.len() < cycle.len() {
                 self.biome_inputs = vec![written[0].0];
             }
-            written.iter().for_each(|&&(member, _)| self.roots[member] = broken);
+            written
+                .iter()
+                .for_each(|&&(member, _)| self.roots[member] = broken);
         }
     }
 }

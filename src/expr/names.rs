@@ -37,8 +37,13 @@ pub struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(module: &'a Module, parameters: &'a [String], errors: &'a mut Vec<Diagnostic>) -> Self {
-        let argument = |(index, name): (_, &'a String)| (name.as_str(), vec![Expr::Argument(index)]);
+    pub fn new(
+        module: &'a Module,
+        parameters: &'a [String],
+        errors: &'a mut Vec<Diagnostic>,
+    ) -> Self {
+        let argument =
+            |(index, name): (_, &'a String)| (name.as_str(), vec![Expr::Argument(index)]);
         Self {
             module,
             locals: parameters.iter().enumerate().map(argument).collect(),
@@ -84,9 +89,15 @@ impl<'a> Resolver<'a> {
                 expr
             }
             (_, None) => self.fail(|names| {
-                let locals = names.locals.iter().filter(|(_, meanings)| !meanings.is_empty());
-                let known = locals.map(|(name, _)| *name).chain(names.module.value_names());
-                let is_function = names.module.function(name).is_some() || builtins::find(name).is_some();
+                let locals = names
+                    .locals
+                    .iter()
+                    .filter(|(_, meanings)| !meanings.is_empty());
+                let known = locals
+                    .map(|(name, _)| *name)
+                    .chain(names.module.value_names());
+                let is_function =
+                    names.module.function(name).is_some() || builtins::find(name).is_some();
                 let help = match is_function {
                     true => Some(format!("`{name}` is a function: call it as `{name}(...)`")),
                     false => suggest(name, known.chain(["x", "y", "pi"])),
@@ -100,19 +111,25 @@ impl<'a> Resolver<'a> {
     pub fn call(&mut self, name: &str, span: Span, arguments: &[Argument]) -> Expr {
         let matched = if let Some((function, parameters)) = self.module.function(name) {
             self.uses.push((Use::Definition(function), span));
-            let parameters: Vec<_> = parameters.iter().map(|name| (name.as_str(), true)).collect();
+            let parameters: Vec<_> = parameters
+                .iter()
+                .map(|name| (name.as_str(), true))
+                .collect();
             let slots = match_arguments(name, span, &parameters, arguments);
             slots.map(|slots| Expr::Call(function, slots.into_iter().flatten().collect()))
         } else if let Some(builtin) = builtins::find(name) {
             if name == "in_biome" {
                 self.uses.push((Use::Biomes, span));
             }
-            match_builtin(builtin, span, arguments).map(|slots| Expr::Builtin(builtin, slots.into()))
+            match_builtin(builtin, span, arguments)
+                .map(|slots| Expr::Builtin(builtin, slots.into()))
         } else {
             return self.fail(|names| {
                 let known = builtins::all().iter().map(|builtin| builtin.name);
                 let help = match names.module.value(name) {
-                    Some(_) => Some(format!("`{name}` is a value; for its value elsewhere, write `at({name}, x2, y2)`")),
+                    Some(_) => Some(format!(
+                        "`{name}` is a value; for its value elsewhere, write `at({name}, x2, y2)`"
+                    )),
                     None => suggest(name, known.chain(names.module.function_names())),
                 };
                 Diagnostic::new(span, format!("unknown function `{name}`")).help(help)
@@ -127,38 +144,70 @@ type Matched = Result<Vec<Option<ExprId>>, Box<Diagnostic>>;
 fn match_builtin(builtin: &Builtin, span: Span, arguments: &[Argument]) -> Matched {
     let unnamed = arguments.iter().all(|argument| argument.name.is_none());
     if builtin.variadic && unnamed && arguments.len() >= builtin.parameters.len() {
-        return Ok(arguments.iter().map(|argument| Some(argument.value)).collect());
+        return Ok(arguments
+            .iter()
+            .map(|argument| Some(argument.value))
+            .collect());
     }
-    let parameters = builtin.parameters.iter().map(|it| (it.name, it.default.is_none()));
-    let matched = match_arguments(builtin.name, span, &parameters.collect::<Vec<_>>(), arguments);
+    let parameters = builtin
+        .parameters
+        .iter()
+        .map(|it| (it.name, it.default.is_none()));
+    let matched = match_arguments(
+        builtin.name,
+        span,
+        &parameters.collect::<Vec<_>>(),
+        arguments,
+    );
     matched.map_err(|mut error| {
-        error.help.get_or_insert_with(|| format!("it is called as `{}`", builtin.signature));
+        error
+            .help
+            .get_or_insert_with(|| format!("it is called as `{}`", builtin.signature));
         error
     })
 }
 
 /// Puts arguments in the order of `parameters`, each of which is a name and whether it is required.
-fn match_arguments(function: &str, span: Span, parameters: &[(&str, bool)], arguments: &[Argument]) -> Matched {
+fn match_arguments(
+    function: &str,
+    span: Span,
+    parameters: &[(&str, bool)],
+    arguments: &[Argument],
+) -> Matched {
     let mut slots = vec![None; parameters.len()];
     let mut any_named = false;
     for (position, argument) in arguments.iter().enumerate() {
         let error = |message: String| Diagnostic::new(argument.span, message);
         let index = match argument.name {
-            None if any_named => Err(error("an argument without a name cannot follow a named one".into())),
+            None if any_named => Err(error(
+                "an argument without a name cannot follow a named one".into(),
+            )),
             None if position < parameters.len() => Ok(position),
-            None => Err(error(format!("too many arguments: `{function}` takes {}", parameters.len()))),
-            Some(name) => parameters.iter().position(|known| known.0 == name).ok_or_else(|| {
-                let help = suggest(name, parameters.iter().map(|known| known.0));
-                error(format!("`{function}` has no parameter `{name}`")).help(help)
-            }),
+            None => Err(error(format!(
+                "too many arguments: `{function}` takes {}",
+                parameters.len()
+            ))),
+            Some(name) => parameters
+                .iter()
+                .position(|known| known.0 == name)
+                .ok_or_else(|| {
+                    let help = suggest(name, parameters.iter().map(|known| known.0));
+                    error(format!("`{function}` has no parameter `{name}`")).help(help)
+                }),
         }?;
         any_named |= argument.name.is_some();
         if slots[index].replace(argument.value).is_some() {
             return Err(error(format!("`{}` is given twice", parameters[index].0)).into());
         }
     }
-    match parameters.iter().zip(&slots).find(|((_, required), slot)| *required && slot.is_none()) {
-        Some(((name, _), _)) => Err(Diagnostic::new(span, format!("`{function}` needs the argument `{name}`")).into()),
+    match parameters
+        .iter()
+        .zip(&slots)
+        .find(|((_, required), slot)| *required && slot.is_none())
+    {
+        Some(((name, _), _)) => {
+            Err(Diagnostic::new(span, format!("`{function}` needs the argument `{name}`")).into())
+        }
         None => Ok(slots),
     }
 }

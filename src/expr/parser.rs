@@ -13,7 +13,12 @@ const SIGN: u8 = 7;
 type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 /// Parses one definition. Reports a syntax error to the resolver, and gives `Broken` for it.
-pub fn parse<'a>(text: &'a str, definition: usize, tree: &mut Tree, names: &mut Resolver<'a>) -> ExprId {
+pub fn parse<'a>(
+    text: &'a str,
+    definition: usize,
+    tree: &mut Tree,
+    names: &mut Resolver<'a>,
+) -> ExprId {
     let start = Span::new(definition, 0..0);
     let mut parser = Parser {
         lexer: Lexer::new(text, definition),
@@ -146,7 +151,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Items between the current bracket and `closer`, with commas between them and maybe after.
-    fn list<T>(&mut self, closer: &'static str, item: fn(&mut Self) -> Parsed<T>) -> Parsed<(Vec<T>, Span)> {
+    fn list<T>(
+        &mut self,
+        closer: &'static str,
+        item: fn(&mut Self) -> Parsed<T>,
+    ) -> Parsed<(Vec<T>, Span)> {
         let opener = self.advance()?;
         let mut items = Vec::new();
         while self.token != Token::Symbol(closer) && self.token != Token::End {
@@ -202,7 +211,9 @@ impl<'a> Parser<'a, '_> {
             Token::End => "the end of the expression".into(),
         };
         let help = match self.token {
-            Token::Symbol("=") => Some("to compare, write `==`; to name a value, write `let name = value;`"),
+            Token::Symbol("=") => {
+                Some("to compare, write `==`; to name a value, write `let name = value;`")
+            }
             Token::Symbol(";") => Some("only a `let` ends with `;`"),
             Token::Symbol("*") => Some("a power is written `a ^ b`"),
             Token::Symbol("/") => Some("a comment starts with `#`"),

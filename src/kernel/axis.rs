@@ -59,7 +59,9 @@ impl Axis {
         let high: Doubles<S> = load(simd, coordinates, at + width::<S>() / 2);
         let low = low.fma(self.frequency, self.bias).to_bits() << self.shift;
         let high = high.fma(self.frequency, self.bias).to_bits() << self.shift;
-        let (fraction, cell) = low.bitcast::<Words<S>>().deinterleave(high.bitcast::<Words<S>>());
+        let (fraction, cell) = low
+            .bitcast::<Words<S>>()
+            .deinterleave(high.bitcast::<Words<S>>());
         let fraction = Floats::<S>::from_bits(fraction >> 9 | 1_f32.to_bits()) - 1.0;
         Place { cell, fraction }
     }

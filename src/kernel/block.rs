@@ -18,17 +18,33 @@ pub fn spread_rows<T: Copy>(rows: &[T], columns: usize, out: &mut [T]) {
 }
 
 /// Copies the first `columns` values of each row. Returns whether they are all finite.
-pub fn copy_rows(from: &[f32], from_stride: usize, columns: usize, to: &mut [f32], to_stride: usize) -> bool {
+pub fn copy_rows(
+    from: &[f32],
+    from_stride: usize,
+    columns: usize,
+    to: &mut [f32],
+    to_stride: usize,
+) -> bool {
     dispatch!(level(), simd => copy(simd, from, from_stride, columns, to, to_stride))
 }
 
 #[inline(always)]
-fn copy<S: Simd>(simd: S, from: &[f32], from_stride: usize, columns: usize, to: &mut [f32], to_stride: usize) -> bool {
+fn copy<S: Simd>(
+    simd: S,
+    from: &[f32],
+    from_stride: usize,
+    columns: usize,
+    to: &mut [f32],
+    to_stride: usize,
+) -> bool {
     let whole = columns - columns % width::<S>();
     let (mut largest, mut finite) = (Words::<S>::splat(simd, 0), true);
     for (row, from) in from.chunks_exact(from_stride).enumerate() {
         let (from, to) = (&from[..columns], &mut to[row * to_stride..][..columns]);
-        for (from, to) in from.chunks_exact(width::<S>()).zip(to.chunks_exact_mut(width::<S>())) {
+        for (from, to) in from
+            .chunks_exact(width::<S>())
+            .zip(to.chunks_exact_mut(width::<S>()))
+        {
             let values: Floats<S> = load(simd, from, 0);
             largest = largest.max(values.abs().to_bits());
             store(values, to, 0);

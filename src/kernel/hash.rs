@@ -1,12 +1,15 @@
 //! Seeds, and the 64-bit hashing that derives one from another.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// The root of a family of random choices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Seed(pub u64);
 
 impl Seed {
-    /// The seed that a piece of text stands for.
+    /// The seed that a piece of text stands for, however its accents are composed.
     pub fn from_text(text: &str) -> Self {
+        let text: String = text.nfc().collect();
         let start = Self(text.len() as u64);
         text.bytes()
             .fold(start, |seed, byte| seed.with(byte.into()))

@@ -21,7 +21,16 @@ fn series<S: Simd, const N: usize>(v: Floats<S>, terms: [f32; N]) -> Floats<S> {
 /// `e^rest * 2^whole`, for `|rest|` up to half of ln 2 and `|whole|` up to 252.
 #[inline(always)]
 fn scaled_exp<S: Simd>(rest: Floats<S>, whole: Floats<S>) -> Floats<S> {
-    let terms = [1., 1., 1. / 2., 1. / 6., 1. / 24., 1. / 120., 1. / 720., 1. / 5040.];
+    let terms = [
+        1.,
+        1.,
+        1. / 2.,
+        1. / 6.,
+        1. / 24.,
+        1. / 120.,
+        1. / 720.,
+        1. / 5040.,
+    ];
     // Two factors, so that the result can overflow or be subnormal.
     let half = (whole * 0.5).floor();
     let first = Floats::<S>::from_bits((half.whole() + 127) << 23);
@@ -72,7 +81,10 @@ pub fn pow<S: Simd>(base: Floats<S>, power: Floats<S>) -> Floats<S> {
     let size = scaled_exp::<S>((exponent - whole) * std::f32::consts::LN_2, whole);
     let half = power * 0.5;
     let negative = half.floor().simd_eq(half).select(size, -size);
-    let negative = power.floor().simd_eq(power).select(negative, splat(simd, f32::NAN));
+    let negative = power
+        .floor()
+        .simd_eq(power)
+        .select(negative, splat(simd, f32::NAN));
     let result = base.simd_lt(0.0).select(negative, size);
     (power.simd_eq(0.0) | base.simd_eq(1.0)).select(splat(simd, 1.0), result)
 }
@@ -94,7 +106,9 @@ pub fn sine<S: Simd>(angles: [Doubles<S>; 2], quarters: f64) -> Floats<S> {
     let sine = (r * squared).fma(series::<S, 6>(squared, terms), r);
     // The series rounds to just under 1 at the very peak, where `cos(0)` must be exact.
     let peak = splat(r.token(), 1.0).copysign(r);
-    r.abs().simd_gt(FRAC_PI_2 - 2e-4).select(peak, sine.within(-1.0, 1.0))
+    r.abs()
+        .simd_gt(FRAC_PI_2 - 2e-4)
+        .select(peak, sine.within(-1.0, 1.0))
 }
 
 /// The angle within a quarter turn of 0 that has the same sine.
@@ -115,7 +129,17 @@ pub fn atan2<S: Simd>(y: Floats<S>, x: Floats<S>) -> Floats<S> {
     let ratio = (large + small).simd_eq(0.0).select(small, small / large);
     let upper = ratio.simd_gt(SQRT_2 - 1.0);
     let t = upper.select((ratio - 1.0) / (ratio + 1.0), ratio);
-    let terms = [1., -1. / 3., 1. / 5., -1. / 7., 1. / 9., -1. / 11., 1. / 13., -1. / 15., 1. / 17.];
+    let terms = [
+        1.,
+        -1. / 3.,
+        1. / 5.,
+        -1. / 7.,
+        1. / 9.,
+        -1. / 11.,
+        1. / 13.,
+        -1. / 15.,
+        1. / 17.,
+    ];
     let angle = t * series::<S, 9>(t * t, terms);
     let angle = upper.select(angle + FRAC_PI_4, angle);
     let angle = steep.select(-angle + FRAC_PI_2, angle);

@@ -3,8 +3,8 @@
 use noise::core::worley::{ReturnType, distance_functions, worley_2d};
 use noise::permutationtable::PermutationTable;
 use noise::{
-    BasicMulti, Billow, Checkerboard, Cylinders, Fbm, HybridMulti, MultiFractal, NoiseFn, OpenSimplex, Perlin,
-    PerlinSurflet, RidgedMulti, Seedable, Simplex, SuperSimplex, Value,
+    BasicMulti, Billow, Checkerboard, Cylinders, Fbm, HybridMulti, MultiFractal, NoiseFn,
+    OpenSimplex, Perlin, PerlinSurflet, RidgedMulti, Seedable, Simplex, SuperSimplex, Value,
 };
 
 use super::positions::Positions;
@@ -70,7 +70,9 @@ impl NoiseRs {
         let (seed, frequency) = (settings.seed, settings.frequency.unwrap_or(1.0));
         let worley = |kind| {
             let table = PermutationTable::new(seed);
-            move |point: [f64; 2]| worley_2d(&table, distance_functions::euclidean, kind, point.into())
+            move |point: [f64; 2]| {
+                worley_2d(&table, distance_functions::euclidean, kind, point.into())
+            }
         };
         // Each peak is a bound that the crate's formula cannot pass, not the largest value seen.
         Some(match (settings.generator, settings.fractal) {
@@ -82,13 +84,23 @@ impl NoiseRs {
             (Generator::Value, _) => Self::seeded::<Value>(settings, 1.0),
             (_, Some(_)) => return None,
             (Generator::Worley, _) => Self::scaled(worley(ReturnType::Value), frequency, 1.0),
-            (Generator::WorleyDistance, _) => Self::scaled(worley(ReturnType::Distance), frequency, 2.0),
-            (Generator::Checkerboard, _) => Self::scaled(|point| Checkerboard::default().get(point), frequency, 1.0),
-            (Generator::Cylinders, _) => Self::scaled(|point| Cylinders::new().get(point), frequency, 1.0),
+            (Generator::WorleyDistance, _) => {
+                Self::scaled(worley(ReturnType::Distance), frequency, 2.0)
+            }
+            (Generator::Checkerboard, _) => {
+                Self::scaled(|point| Checkerboard::default().get(point), frequency, 1.0)
+            }
+            (Generator::Cylinders, _) => {
+                Self::scaled(|point| Cylinders::new().get(point), frequency, 1.0)
+            }
         })
     }
 
-    fn scaled(function: impl Fn([f64; 2]) -> f64 + Send + Sync + 'static, frequency: f64, peak: f64) -> Self {
+    fn scaled(
+        function: impl Fn([f64; 2]) -> f64 + Send + Sync + 'static,
+        frequency: f64,
+        peak: f64,
+    ) -> Self {
         Self {
             function: Box::new(move |[x, y]| function([x * frequency, y * frequency])),
             finest: frequency,
@@ -104,10 +116,22 @@ impl NoiseRs {
         macro_rules! fractal {
             ($noise:expr) => {{
                 let mut noise = $noise;
-                noise = settings.octaves.into_iter().fold(noise, |noise, n| noise.set_octaves(n as usize));
-                noise = settings.frequency.into_iter().fold(noise, MultiFractal::set_frequency);
-                noise = settings.lacunarity.into_iter().fold(noise, MultiFractal::set_lacunarity);
-                noise = settings.persistence.into_iter().fold(noise, MultiFractal::set_persistence);
+                noise = settings
+                    .octaves
+                    .into_iter()
+                    .fold(noise, |noise, n| noise.set_octaves(n as usize));
+                noise = settings
+                    .frequency
+                    .into_iter()
+                    .fold(noise, MultiFractal::set_frequency);
+                noise = settings
+                    .lacunarity
+                    .into_iter()
+                    .fold(noise, MultiFractal::set_lacunarity);
+                noise = settings
+                    .persistence
+                    .into_iter()
+                    .fold(noise, MultiFractal::set_persistence);
                 let growth = std::iter::repeat_n(noise.lacunarity.max(1.0), noise.octaves);
                 Self {
                     finest: noise.frequency * growth.product::<f64>(),
@@ -125,11 +149,17 @@ impl NoiseRs {
             Some(Fractal::HybridMulti) => fractal!(HybridMulti::<T>::new(seed)),
             Some(Fractal::RidgedMulti) => {
                 let attenuation = settings.attenuation.into_iter();
-                fractal!(attenuation.fold(RidgedMulti::<T>::new(seed), RidgedMulti::set_attenuation))
+                fractal!(
+                    attenuation.fold(RidgedMulti::<T>::new(seed), RidgedMulti::set_attenuation)
+                )
             }
             None => {
                 let noise = T::default().set_seed(seed);
-                Self::scaled(move |point| noise.get(point), settings.frequency.unwrap_or(1.0), peak)
+                Self::scaled(
+                    move |point| noise.get(point),
+                    settings.frequency.unwrap_or(1.0),
+                    peak,
+                )
             }
         }
     }
@@ -148,7 +178,14 @@ impl NoiseRs {
             // Lines are filled out by repeating their last position.
             if point != last.0 {
                 let safe = point.iter().all(|v| v.abs() * self.finest < MAX_CELL);
-                last = (point, if safe { (self.function)(point) as f32 } else { f32::NAN });
+                last = (
+                    point,
+                    if safe {
+                        (self.function)(point) as f32
+                    } else {
+                        f32::NAN
+                    },
+                );
             }
             *out = last.1;
         }
@@ -166,7 +203,9 @@ fn fractal_peak(fractal: Option<Fractal>, peak: f64, persistence: f64, octaves: 
             let signal = ((peak - 1.0) * (peak - 1.0)).max(1.0);
             2.0 * signal * (1.0 + weights.take(octaves - 1).sum::<f64>()) - 1.0
         }
-        Some(Fractal::BasicMulti) => weights.take(octaves - 1).fold(peak, |most, _| most * peak.max(1.0)),
+        Some(Fractal::BasicMulti) => weights
+            .take(octaves - 1)
+            .fold(peak, |most, _| most * peak.max(1.0)),
         // The crate scales the sum by at most one over the persistence.
         Some(Fractal::HybridMulti) => {
             let first = peak * persistence;

@@ -12,7 +12,11 @@ use super::vector::LANES;
 /// 0 at a finite position, else NaN.
 #[inline(always)]
 fn zero_if_finite(x: f64, y: f64) -> f32 {
-    if (x + y).abs() < f64::INFINITY { 0.0 } else { f32::NAN }
+    if (x + y).abs() < f64::INFINITY {
+        0.0
+    } else {
+        f32::NAN
+    }
 }
 
 /// Writes an unrelated number in [0, 1) for each position.
@@ -41,7 +45,11 @@ impl Segment {
         let along = [end[0] - start[0], end[1] - start[1]];
         let squared = along[0] * along[0] + along[1] * along[1];
         let inverse = if squared > 1e-100 { 1.0 / squared } else { 0.0 };
-        Self { start, along, inverse }
+        Self {
+            start,
+            along,
+            inverse,
+        }
     }
 
     /// No less than the distance from the origin to its start.
@@ -84,13 +92,22 @@ pub fn distance(segments: &[Segment], positions: Positions, out: &mut [f32]) {
 
 /// The segments that can be nearest to some point of a box.
 #[inline(always)]
-fn maybe_nearest(segments: &[Segment], [[west, east], [south, north]]: [[f64; 2]; 2]) -> Vec<Segment> {
+fn maybe_nearest(
+    segments: &[Segment],
+    [[west, east], [south, north]]: [[f64; 2]; 2],
+) -> Vec<Segment> {
     let (x, y) = ((west + east) / 2.0, (south + north) / 2.0);
     let diagonal = ((east - west) * (east - west) + (north - south) * (north - south)).sqrt();
-    let squares = segments.iter().map(|segment| segment.squared_distance(x, y));
+    let squares = segments
+        .iter()
+        .map(|segment| segment.squared_distance(x, y));
     let reach = (squares.fold(f64::INFINITY, f64::min).sqrt() + diagonal) * 1.000_001 + 1e-3;
     let too_far = |segment: &Segment| segment.squared_distance(x, y) > reach * reach;
-    segments.iter().copied().filter(|segment| !too_far(segment)).collect()
+    segments
+        .iter()
+        .copied()
+        .filter(|segment| !too_far(segment))
+        .collect()
 }
 
 /// A cone that stands on height 0.
@@ -117,7 +134,8 @@ impl Cone {
     pub fn reaches(&self, extent: [[f64; 2]; 2]) -> bool {
         let reach = f64::from(self.radius) * 1.000_001;
         let near = |axis: usize| {
-            self.centre[axis] + reach >= extent[axis][0] && self.centre[axis] - reach <= extent[axis][1]
+            self.centre[axis] + reach >= extent[axis][0]
+                && self.centre[axis] - reach <= extent[axis][1]
         };
         near(0) & near(1)
     }

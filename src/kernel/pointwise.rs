@@ -118,7 +118,8 @@ impl Pointwise {
             }),
             Self::If => each!(|s, test, a, b| test.simd_gt(0.0).select(a, b)),
             Self::Lerp => each!(|s, a, b, t| {
-                t.simd_eq(0.0).select(a, t.simd_eq(1.0).select(b, t.fma(b - a, a)))
+                t.simd_eq(0.0)
+                    .select(a, t.simd_eq(1.0).select(b, t.fma(b - a, a)))
             }),
             Self::SmoothMin => each!(|s, a, b, k| smooth_min::<S>(a, b, k)),
             Self::Ridge => each!(|s, v, low, high| ridge::<S>(v, low, high)),
@@ -165,7 +166,9 @@ fn smooth<S: Simd>(t: Floats<S>) -> Floats<S> {
 fn smooth_min<S: Simd>(a: Floats<S>, b: Floats<S>, k: Floats<S>) -> Floats<S> {
     let overlap = k - (a - b).abs();
     let least = min::<S>(a, b);
-    overlap.simd_le(0.0).select(least, least - overlap / k * overlap * 0.25)
+    overlap
+        .simd_le(0.0)
+        .select(least, least - overlap / k * overlap * 0.25)
 }
 
 /// `v` reflected at each bound until it lies between them.
@@ -246,7 +249,9 @@ impl Narrow {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S, arg: &[f64], out: &mut [f32]) {
-        let pairs = arg.chunks_exact(width::<S>()).zip(out.chunks_exact_mut(width::<S>()));
+        let pairs = arg
+            .chunks_exact(width::<S>())
+            .zip(out.chunks_exact_mut(width::<S>()));
         for (arg, out) in pairs {
             let halves: [Doubles<S>; 2] = [load(simd, arg, 0), load(simd, arg, width::<S>() / 2)];
             let result = match self {

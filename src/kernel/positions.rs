@@ -26,7 +26,7 @@ pub enum Positions<'a> {
     },
 }
 
-impl<'a> Positions<'a> {
+impl Positions<'_> {
     /// The position of one sample.
     #[inline(always)]
     pub fn get(self, index: usize) -> [f64; 2] {
@@ -65,12 +65,6 @@ impl<'a> Positions<'a> {
             Self::Grid { x, y } => [extent(x), extent(&y[..len / x.len()])],
             Self::Points { x, y } => [extent(&x[..len]), extent(&y[..len])],
         }
-    }
-
-    /// The two slices, whichever way they are read.
-    pub fn slices(self) -> [&'a [f64]; 2] {
-        let (Self::Grid { x, y } | Self::Points { x, y }) = self;
-        [x, y]
     }
 }
 

@@ -20,7 +20,10 @@ pub struct Spline {
 impl Spline {
     /// Takes two or more rising inputs, and their outputs if those are constants.
     pub fn new(inputs: Vec<f32>, outputs: Option<&[f32]>) -> Self {
-        let mut spline = Self { inputs, pieces: None };
+        let mut spline = Self {
+            inputs,
+            pieces: None,
+        };
         spline.pieces = outputs.map(|outputs| {
             let piece = |index| {
                 dispatch!(level(), simd => {
@@ -63,9 +66,20 @@ impl Spline {
                     let piece = match &self.pieces {
                         Some(pieces) => {
                             let [first, last, a, b, c] = pieces[index];
-                            [splat(simd, first), splat(simd, last), splat(simd, a), splat(simd, b), splat(simd, c)]
+                            [
+                                splat(simd, first),
+                                splat(simd, last),
+                                splat(simd, a),
+                                splat(simd, b),
+                                splat(simd, c),
+                            ]
                         }
-                        None => self.piece(simd, index, #[inline(always)] |knot| load(simd, arg(knot + 1), 0)),
+                        None => self.piece(
+                            simd,
+                            index,
+                            #[inline(always)]
+                            |knot| load(simd, arg(knot + 1), 0),
+                        ),
                     };
                     result = inside.select(along::<S>(piece, v, start, end), result);
                     pending &= !inside;
@@ -82,7 +96,12 @@ impl Spline {
 
     /// The outputs at a piece's two ends, and its coefficients of `t`, `t^2` and `t^3`.
     #[inline(always)]
-    fn piece<S: Simd>(&self, _: S, index: usize, output: impl Fn(usize) -> Floats<S>) -> [Floats<S>; 5] {
+    fn piece<S: Simd>(
+        &self,
+        _: S,
+        index: usize,
+        output: impl Fn(usize) -> Floats<S>,
+    ) -> [Floats<S>; 5] {
         let run = |piece: usize| self.inputs[piece + 1] - self.inputs[piece];
         let (first, last) = (output(index), output(index + 1));
         let rise = last - first;
@@ -104,12 +123,20 @@ fn slope<S: Simd>(rise: Floats<S>, run: f32, other_rise: Floats<S>, other_run: f
     let other = other_rise * (run / other_run);
     let share = (2.0 * other_run + run) / (3.0 * (run + other_run));
     let mean = rise * (other / (other * share + rise * (1.0 - share)));
-    (rise * other).simd_gt(0.0).select(mean, splat(rise.token(), 0.0))
+    (rise * other)
+        .simd_gt(0.0)
+        .select(mean, splat(rise.token(), 0.0))
 }
 
 #[inline(always)]
-fn along<S: Simd>([first, last, a, b, c]: [Floats<S>; 5], v: Floats<S>, start: f32, end: f32) -> Floats<S> {
+fn along<S: Simd>(
+    [first, last, a, b, c]: [Floats<S>; 5],
+    v: Floats<S>,
+    start: f32,
+    end: f32,
+) -> Floats<S> {
     let t = ((v - start) * (1.0 / (end - start))).greater(0.0);
     let value = c.fma(t, b).fma(t, a).fma(t, first);
-    v.simd_ge(end).select(last, value.within(first.lesser(last), first.greater(last)))
+    v.simd_ge(end)
+        .select(last, value.within(first.lesser(last), first.greater(last)))
 }

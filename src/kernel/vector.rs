@@ -52,7 +52,12 @@ pub trait Exact<S: Simd>: SimdFloat<S> {
     /// `self * b + c`, rounded once.
     #[inline(always)]
     fn fma(self, b: impl SimdInto<Self, S>, c: impl SimdInto<Self, S>) -> Self {
-        self.mul_add_precise(b, c)
+        let (b, c) = (b.simd_into(self.token()), c.simd_into(self.token()));
+        if const { cfg!(target_arch = "x86_64") && width::<S>() == 4 } {
+            emulated_fma(self, b, c)
+        } else {
+            self.mul_add_precise(b, c)
+        }
     }
 
     /// `self` if it is below `other`, else `other`: NaN only if `other` is.
@@ -88,6 +93,15 @@ pub trait Exact<S: Simd>: SimdFloat<S> {
 
 impl<S: Simd, V: SimdFloat<S>> Exact<S> for V {}
 
+/// Without an instruction for it this is dozens of them, too many to inline at every use.
+#[inline(never)]
+fn emulated_fma<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+    a.token().vectorize(
+        #[inline(always)]
+        || a.mul_add_precise(b, c),
+    )
+}
+
 /// Wrapping integers, read as signed.
 #[inline(always)]
 pub fn signed<S: Simd>(words: Words<S>) -> Floats<S> {
@@ -111,7 +125,7 @@ pub fn lookup<S: Simd>(simd: S, table: Floats<S>, index: Words<S>) -> Floats<S> 
         _ => {}
     }
     let bytes = (index & (width::<S>() as u32 - 1)) * 0x0404_0404 + 0x0302_0100;
-    table.swizzle_dyn(bytes.to_bytes().simd_into(simd) as S::u8s)
+    table.swizzle_dyn(bytes.to_bytes())
 }
 
 #[cfg(target_arch = "x86_64")]

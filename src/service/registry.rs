@@ -228,7 +228,7 @@ fn description(world: &World) -> impl PartialEq + use<> {
 
 fn bad_overrides(world: &World, error: OverrideError) -> Error {
     match error {
-        OverrideError::UnknownParam { name } => {
+        OverrideError::UnknownParam { name, .. } => {
             let known = choices(world.params().iter().map(|param| param.name.as_str()));
             let message = format!("no param is named {}; there are {known}", quoted(&name));
             Error::invalid("world.params", message)

@@ -1,258 +1,374 @@
 //! A world file to an immutable, fingerprinted [`World`].
-#![allow(unused_variables, missing_docs, clippy::all)]
 
-use crate::grid::{Grid, Layout, Surface};
-use crate::kernel::hash::Seed;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
+mod blueprint;
 pub mod builtin;
+mod definitions;
+mod error;
+mod fingerprint;
+mod load;
+mod overrides;
+mod rasters;
+mod reader;
+mod report;
+mod sampler;
+mod schema;
+mod source;
 
-/// A compiled world. Immutable, `Send + Sync`; a clone is an `Arc` clone.
-#[derive(Clone, Debug)]
-pub struct World(String, u64);
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-impl World {
-    /// Loads a file with its includes and images. Its stem is the world's name.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, WorldError> {
-        Self::parse(&path.as_ref().file_stem().unwrap().to_string_lossy(), "")
-    }
-    /// Compiles text, which can name no other file.
-    pub fn parse(name: &str, text: &str) -> Result<Self, WorldError> {
-        Ok(Self(name.into(), 0))
-    }
-    /// A world of `builtin::WORLDS`.
-    pub fn builtin(name: &str) -> Result<Self, WorldError> {
-        Self::parse(name, "")
-    }
-    /// Loads a folder's `*.toml` in name order, skipping files that another includes. One result a world.
-    pub fn open_dir(path: impl AsRef<Path>) -> Result<Vec<Result<Self, WorldError>>, WorldError> {
-        Ok(vec![])
-    }
-    /// The same file under another seed or params. Recompiles, and rebuilds any template for a new seed.
-    pub fn with(&self, overrides: &Overrides) -> Result<Self, OverrideError> {
-        Ok(Self(self.0.clone(), overrides.seed.unwrap_or(0) as u64))
-    }
-    /// What `with` would give as its fingerprint; checks the params. Cheap: compiles nothing.
-    pub fn fingerprint_with(&self, overrides: &Overrides) -> Result<Fingerprint, OverrideError> {
-        Ok(self.with(overrides)?.fingerprint())
-    }
-    pub fn name(&self) -> &str {
-        &self.0
-    }
-    pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint(u128::from(Seed::from_text(&self.0).with(self.1).0))
-    }
-    pub fn seed(&self) -> Seed {
-        Seed(self.1)
-    }
-    pub fn layout(&self) -> Layout {
-        Layout {
-            tile_cells: 256,
-            spacing: 1.0,
-            surface: Surface::MainDiagonal,
-        }
-    }
-    /// `height_range`, else the proven bounds; `None` if those are not finite.
-    pub fn height_range(&self) -> Option<[f32; 2]> {
-        Some([-70.0, 70.0])
-    }
-    pub fn height_step(&self) -> f64 {
-        0.015625
-    }
-    pub fn params(&self) -> &[Param] {
-        &[]
-    }
-    /// The fields, besides height, that clients may read.
-    pub fn published(&self) -> &[String] {
-        &[]
-    }
-    /// Every field, height included: for the designer's tools only.
-    pub fn fields(&self) -> Vec<&str> {
-        vec!["height"]
-    }
-    pub fn biomes(&self) -> &[Biome] {
-        &[]
-    }
-    pub fn objects(&self) -> &[ObjectKind] {
-        &[]
-    }
-    /// The files that it was read from: the world file, includes and images.
-    pub fn files(&self) -> &[PathBuf] {
-        &[]
-    }
-    /// Roughly the bytes that it holds beyond those shared with its other seeds, template included.
-    pub fn memory(&self) -> usize {
-        1
-    }
-    /// The height's sampler; free to call.
-    pub fn height(&self) -> &Sampler {
-        &Sampler
-    }
-    /// One program for several outputs, which share their common work. Cached. Does not check `published`.
-    pub fn sampler(&self, outputs: &[Output]) -> Result<Arc<Sampler>, UnknownOutput> {
-        Ok(Arc::new(Sampler))
-    }
-    /// A sampler for typed text, which can use the world's fields, params and functions.
-    pub fn expression(&self, text: &str) -> Result<Sampler, WorldError> {
-        Ok(Sampler)
-    }
-    /// What `terrain check` shows.
-    pub fn report(&self) -> Report {
-        Report {
-            operations_written: 0,
-            operations: 0,
-            fields: vec![],
-        }
-    }
+use self::blueprint::Blueprint;
+pub use self::blueprint::{Biome, ObjectKind, Param};
+pub use self::error::{Problem, WorldError};
+pub use self::fingerprint::Fingerprint;
+pub use self::overrides::{OverrideError, Overrides};
+use self::rasters::{Images, Layers, Rasters, lock};
+pub use self::report::{FieldCost, Report};
+pub use self::sampler::{NotFinite, Sampler};
+use self::source::Source;
+pub use crate::expr::builtins::reference as function_reference;
+use crate::expr::{Diagnostic, Id, Inputs, Kind, Lowered, Module, lower, suggest};
+use crate::grid::Layout;
+use crate::kernel::hash::Seed;
+
+/// A world forgets its samplers when they take more bytes than this.
+const SAMPLER_BYTES: usize = 4 << 20;
+
+/// A compiled world: a pure function from position to terrain. Clones share it.
+///
+/// ```
+/// use terrain::world::World;
+///
+/// let world = World::parse("ramp", "fields.height = 'x / 4 + 1'")?;
+/// let mut heights = [0.0; 2];
+/// world.height().points(&[0.0, 10.0], &[0.0, 0.0], &mut [&mut heights])?;
+/// assert_eq!(heights, [1.0, 3.5]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct World(Arc<Compiled>);
+
+struct Compiled {
+    shared: Arc<Shared>,
+    seed: Seed,
+    params: Vec<Param>,
+    fingerprint: Fingerprint,
+    layers: Arc<Layers>,
+    lowered: Lowered,
+    height: Arc<Sampler>,
+    height_range: Option<[f32; 2]>,
+    /// By the definitions that they evaluate, with `None` for the biome.
+    samplers: Mutex<HashMap<Vec<Option<usize>>, Arc<Sampler>>>,
+}
+
+/// What all the seeds and params of one world file have in common.
+struct Shared {
+    blueprint: Blueprint,
+    images: Images,
+    files: Vec<PathBuf>,
+    base: fingerprint::Base,
 }
 
 /// Something that a world can evaluate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Output<'a> {
+    /// The field `height`.
     Height,
+    /// Any field, by name.
     Field(&'a str),
-    /// The index into `World::biomes`, as a whole f32.
+    /// The index into [`World::biomes`], as a whole number.
     Biome,
-    /// By index into `World::objects`.
+    /// An object's probability, by index into [`World::objects`].
     Probability(usize),
+    /// An object's amount, by index into [`World::objects`].
     Amount(usize),
 }
 
-/// Evaluates outputs. Takes one slice an output, each of exactly the right length.
-#[derive(Debug)]
-pub struct Sampler;
-
-impl Sampler {
-    /// On the calling thread. To stop part-way, call it on bands (`Grid::rows`) of 64 rows or more.
-    pub fn grid(&self, grid: &Grid, outputs: &mut [&mut [f32]]) -> Result<(), NotFinite> {
-        let (x, y): (Vec<_>, Vec<_>) = (0..grid.samples())
-            .map(|n| (grid.x(n % grid.width), grid.y(n / grid.width)))
-            .unzip();
-        self.points(&x, &y, outputs)
-    }
-    /// As `grid`, in bands on the current rayon pool.
-    pub fn par_grid(&self, grid: &Grid, outputs: &mut [&mut [f32]]) -> Result<(), NotFinite> {
-        self.grid(grid, outputs)
-    }
-    /// Callers check positions (`grid::check_coordinate`). Neighbouring points in a row are faster.
-    pub fn points(
-        &self,
-        x: &[f64],
-        y: &[f64],
-        outputs: &mut [&mut [f32]],
-    ) -> Result<(), NotFinite> {
-        for out in outputs {
-            for n in 0..x.len() {
-                out[n] = (60.0 * (x[n] / 90.0).sin() * (y[n] / 70.0).cos()
-                    + 5.0 * ((x[n] + y[n]) / 7.0).sin()) as f32;
-            }
-        }
-        Ok(())
-    }
-    /// Estimated nanoseconds per scattered point, for admission. Grids are 2 to 10 times cheaper.
-    pub fn cost(&self) -> f64 {
-        10.0
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Overrides {
-    pub seed: Option<i64>,
-    pub params: BTreeMap<String, f64>,
-}
-#[derive(Clone, Debug, PartialEq)]
-pub struct Param {
-    pub name: String,
-    pub value: f64,
-    pub default: f64,
-    pub min: f64,
-    pub max: f64,
-}
-#[derive(Clone, Debug, PartialEq)]
-pub struct Biome {
-    pub name: String,
-    pub color: [u8; 3],
-}
-#[derive(Clone, Debug, PartialEq)]
-pub struct ObjectKind {
-    pub kind: String,
-    pub min_distance: f64,
-    pub max_lod: u32,
-}
-#[derive(Clone, Debug)]
-pub struct Report {
-    pub operations_written: usize,
-    pub operations: usize,
-    /** Dearest first. */
-    pub fields: Vec<FieldCost>,
-}
-/// Estimated nanoseconds per sample: `total` with all that the field uses, `own` without other fields.
-#[derive(Clone, Debug)]
-pub struct FieldCost {
-    pub name: String,
-    pub operations: usize,
-    pub own: f64,
-    pub total: f64,
-    pub bounds: Option<[f32; 2]>,
-}
-
-/// Displays as 32 hex digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Fingerprint(u128);
-impl std::fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:032x}", self.0)
-    }
-}
-
-/// All that is wrong with a world file. Displays as rustc would: message, file:line:column, excerpt.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("bad world")]
-pub struct WorldError(Vec<Problem>);
-impl WorldError {
-    pub fn problems(&self) -> &[Problem] {
-        &self.0
-    }
-    /// The files read before the failure, for watching.
-    pub fn files(&self) -> &[PathBuf] {
-        &[]
-    }
-}
-/// Lines and columns count from 1, and are 0 where the file could not be read.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Problem {
-    pub message: String,
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    pub excerpt: String,
-    pub help: Option<String>,
-}
-
-/// Its text is safe to send to clients: it quotes no source.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum OverrideError {
-    #[error("unknown param")]
-    UnknownParam { name: String },
-    #[error("out of range")]
-    OutOfRange {
-        name: String,
-        value: f64,
-        min: f64,
-        max: f64,
-    },
-    #[error("the world does not compile with these params")]
-    Invalid(WorldError),
-}
+/// The world lacks an output that was asked for.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the world has no {0}")]
 pub struct UnknownOutput(String);
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("`{field}` is not a finite number at ({x}, {y})")]
-pub struct NotFinite {
-    pub field: String,
-    pub x: f64,
-    pub y: f64,
+
+impl World {
+    /// The same file under another seed or params. This compiles it again, and a new seed builds a
+    /// new template.
+    pub fn with(&self, overrides: &Overrides) -> Result<Self, OverrideError> {
+        let (seed, params) = self.overridden(overrides)?;
+        if (seed, &params) == (self.0.seed, &self.0.params) {
+            return Ok(self.clone());
+        }
+        let layers = if seed == self.0.seed {
+            self.0.layers.clone()
+        } else {
+            Arc::default()
+        };
+        let (blueprint, mut errors) = (self.blueprint(), Vec::new());
+        let lowered = self.lower(
+            &blueprint.module,
+            0..blueprint.literals.len(),
+            (seed, &params, &layers),
+            &mut errors,
+        );
+        let lowered = lowered.ok_or_else(|| {
+            OverrideError::Invalid(blueprint.error(Vec::new(), errors, None, Vec::new()))
+        })?;
+        Ok(Self::assemble(
+            self.0.shared.clone(),
+            seed,
+            params,
+            layers,
+            lowered,
+        ))
+    }
+
+    /// The fingerprint that [`Self::with`] would give. It checks the params, but compiles nothing.
+    pub fn fingerprint_with(&self, overrides: &Overrides) -> Result<Fingerprint, OverrideError> {
+        if *overrides == Overrides::default() {
+            return Ok(self.fingerprint());
+        }
+        let (seed, params) = self.overridden(overrides)?;
+        Ok(self.0.shared.base.with(seed, &params))
+    }
+
+    /// The stem of its file's name.
+    pub fn name(&self) -> &str {
+        &self.blueprint().name
+    }
+
+    /// Equal fingerprints mean equal terrain.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.0.fingerprint
+    }
+
+    /// Keep it from players, who could find the ore with it.
+    pub fn seed(&self) -> Seed {
+        self.0.seed
+    }
+
+    /// How it is cut into tiles.
+    pub fn layout(&self) -> Layout {
+        self.blueprint().layout
+    }
+
+    /// `height_range`, or else the height's proven bounds, if those are finite.
+    pub fn height_range(&self) -> Option<[f32; 2]> {
+        self.0.height_range
+    }
+
+    /// The precision of packed heights, in metres.
+    pub fn height_step(&self) -> f64 {
+        self.blueprint().height_step
+    }
+
+    /// The side in metres of its template, which is centred on the origin.
+    pub fn extent(&self) -> Option<f64> {
+        self.blueprint()
+            .template
+            .as_ref()
+            .map(|settings| settings.size)
+    }
+
+    /// Its params, in the file's order.
+    pub fn params(&self) -> &[Param] {
+        &self.0.params
+    }
+
+    /// The fields, besides height, that clients may read.
+    pub fn published(&self) -> &[String] {
+        &self.blueprint().published
+    }
+
+    /// Every field, in the file's order. For the designer's tools, not for clients.
+    pub fn fields(&self) -> Vec<&str> {
+        let definitions = self.blueprint().module.definitions.iter();
+        definitions
+            .filter(|it| matches!(it.kind, Kind::Field(_)))
+            .map(|it| it.name.as_str())
+            .collect()
+    }
+
+    /// Its biomes, in the order of their indices.
+    pub fn biomes(&self) -> &[Biome] {
+        &self.blueprint().biomes
+    }
+
+    /// Its kinds of object, in the order of their indices.
+    pub fn objects(&self) -> &[ObjectKind] {
+        &self.blueprint().objects
+    }
+
+    /// The files that it was read from: the world file, includes and images.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.0.shared.files
+    }
+
+    /// Roughly the bytes that it holds, beyond those that it shares with its other seeds.
+    pub fn memory(&self) -> usize {
+        // Its other samplers are taken to be a few times the height's.
+        self.0.lowered.graph.memory() + 4 * self.0.height.memory() + self.0.layers.bytes()
+    }
+
+    /// The sampler of its height.
+    pub fn height(&self) -> &Sampler {
+        &self.0.height
+    }
+
+    /// One sampler for several outputs, which need not be published. The world remembers it.
+    pub fn sampler(&self, outputs: &[Output]) -> Result<Arc<Sampler>, UnknownOutput> {
+        if outputs == [Output::Height] {
+            return Ok(self.0.height.clone());
+        }
+        let key = outputs
+            .iter()
+            .map(|&output| self.definition_of(output))
+            .collect::<Result<Vec<_>, _>>()?;
+        if let Some(known) = lock(&self.0.samplers).get(&key) {
+            return Ok(known.clone());
+        }
+        let sampler = Arc::new(sampler_of(&self.blueprint().module, &self.0.lowered, &key));
+        let mut samplers = lock(&self.0.samplers);
+        if samplers.len() >= 1024
+            || samplers.values().map(|known| known.memory()).sum::<usize>() > SAMPLER_BYTES
+        {
+            samplers.clear();
+        }
+        samplers.insert(key, sampler.clone());
+        Ok(sampler)
+    }
+
+    /// A sampler for one expression, which can use the world's fields, params and functions.
+    pub fn expression(&self, text: &str) -> Result<Sampler, WorldError> {
+        const NAME: &str = "expression";
+        let (typed, blueprint, mut errors) =
+            (Source::new(NAME, text), self.blueprint(), Vec::new());
+        if text.len() as u64 > Source::MAX_BYTES {
+            return Err(WorldError::unreadable(
+                NAME.into(),
+                "the expression is longer than a world file can be".into(),
+            ));
+        }
+        let mut module = blueprint.module.clone();
+        let index = module.add(NAME, &typed.text, &mut errors);
+        let lowered = self.lower(
+            &module,
+            index..index + 1,
+            (self.0.seed, &self.0.params, &self.0.layers),
+            &mut errors,
+        );
+        match lowered.filter(|_| errors.is_empty()) {
+            Some(Lowered { graph, nodes, .. }) => {
+                Ok(Sampler::new(&graph, nodes[0].as_slice(), vec![NAME.into()]))
+            }
+            None => Err(blueprint.error(Vec::new(), errors, Some(&typed), Vec::new())),
+        }
+    }
+
+    fn assemble(
+        shared: Arc<Shared>,
+        seed: Seed,
+        params: Vec<Param>,
+        layers: Arc<Layers>,
+        lowered: Lowered,
+    ) -> Self {
+        let blueprint = &shared.blueprint;
+        let height = blueprint.module.field("height");
+        let proven = || lowered.graph.bounds(node_of(&lowered, height));
+        Self(Arc::new(Compiled {
+            fingerprint: shared.base.with(seed, &params),
+            height: Arc::new(sampler_of(&blueprint.module, &lowered, &[height])),
+            height_range: blueprint.height_range.or_else(proven),
+            samplers: Mutex::default(),
+            shared,
+            seed,
+            params,
+            layers,
+            lowered,
+        }))
+    }
+
+    fn blueprint(&self) -> &Blueprint {
+        &self.0.shared.blueprint
+    }
+
+    fn overridden(&self, overrides: &Overrides) -> Result<(Seed, Vec<Param>), OverrideError> {
+        let seed = overrides.seed.map_or(self.0.seed, |seed| Seed(seed as u64));
+        Ok((seed, overrides.apply(&self.0.params)?))
+    }
+
+    fn lower(
+        &self,
+        module: &Module,
+        wanted: Range<usize>,
+        (seed, params, layers): (Seed, &[Param], &Layers),
+        errors: &mut Vec<Diagnostic>,
+    ) -> Option<Lowered> {
+        let params: Vec<_> = params.iter().map(|param| param.value).collect();
+        let data = Rasters::new(self.blueprint(), seed, &self.0.shared.images, layers, false);
+        lower(
+            module,
+            wanted,
+            &Inputs {
+                seed,
+                params: &params,
+                data: &data,
+            },
+            errors,
+        )
+    }
+
+    /// `None` stands for the biome.
+    fn definition_of(&self, output: Output) -> Result<Option<usize>, UnknownOutput> {
+        let blueprint = self.blueprint();
+        let rule = |object: usize, rule: usize| {
+            let rules = blueprint.object_rules.get(object);
+            rules
+                .map(|rules| Some(rules[rule]))
+                .ok_or_else(|| format!("kind of object numbered {object}"))
+        };
+        let found = match output {
+            Output::Height => Ok(blueprint.module.field("height")),
+            Output::Field(name) => blueprint.module.field(name).map(Some).ok_or_else(|| {
+                let help =
+                    suggest(name, self.fields()).map_or(String::new(), |help| format!("; {help}"));
+                format!("field `{}`{help}", name.escape_debug())
+            }),
+            Output::Biome if blueprint.biomes.is_empty() => Err("biomes".into()),
+            Output::Biome => Ok(None),
+            Output::Probability(object) => rule(object, 0),
+            Output::Amount(object) => rule(object, 1),
+        };
+        found.map_err(UnknownOutput)
+    }
+}
+
+fn node_of(lowered: &Lowered, definition: Option<usize>) -> Id {
+    let node = definition.map_or(lowered.biome, |index| lowered.nodes[index]);
+    node.expect("every output of a compiled world has a node")
+}
+
+fn sampler_of(module: &Module, lowered: &Lowered, definitions: &[Option<usize>]) -> Sampler {
+    let nodes: Vec<_> = definitions
+        .iter()
+        .map(|&definition| node_of(lowered, definition))
+        .collect();
+    let name = |definition: &Option<usize>| {
+        definition.map_or("biome".into(), |index| {
+            module.definitions[index].name.clone()
+        })
+    };
+    Sampler::new(
+        &lowered.graph,
+        &nodes,
+        definitions.iter().map(name).collect(),
+    )
+}
+
+/// Leaves out the seed and the source, which are secrets.
+impl fmt::Debug for World {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "World({:?}, {})", self.name(), self.fingerprint())
+    }
 }

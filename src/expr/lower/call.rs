@@ -5,8 +5,6 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use unicode_normalization::UnicodeNormalization;
-
 use super::{Failed, Item, Lowerer, Lowering, Scope, Value};
 use crate::expr::builtins::Builtin;
 use crate::expr::diagnostic::{Diagnostic, Span, suggest};
@@ -28,9 +26,21 @@ pub struct Call<'a, 'b> {
 }
 
 impl<'a, 'b> Call<'a, 'b> {
-    pub(super) fn new(lowerer: &'a mut Lowerer<'b>, builtin: &'static Builtin, args: &'a [Option<ExprId>], expr: ExprId, scope: Scope) -> Self {
+    pub(super) fn new(
+        lowerer: &'a mut Lowerer<'b>,
+        builtin: &'static Builtin,
+        args: &'a [Option<ExprId>],
+        expr: ExprId,
+        scope: Scope,
+    ) -> Self {
         let span = lowerer.module.tree.span(expr);
-        Self { lowerer, builtin, args, span, scope }
+        Self {
+            lowerer,
+            builtin,
+            args,
+            span,
+            scope,
+        }
     }
 
     pub fn graph(&mut self) -> &mut Graph {
@@ -39,7 +49,12 @@ impl<'a, 'b> Call<'a, 'b> {
 
     /// Every argument, as a number. For functions with no defaults.
     pub fn numbers(&mut self) -> Lowering<Vec<Value>> {
-        let all: Vec<_> = self.args.iter().flatten().map(|&arg| self.lowerer.number(arg, self.scope)).collect();
+        let all: Vec<_> = self
+            .args
+            .iter()
+            .flatten()
+            .map(|&arg| self.lowerer.number(arg, self.scope))
+            .collect();
         all.into_iter().collect()
     }
 
@@ -82,21 +97,35 @@ impl<'a, 'b> Call<'a, 'b> {
     pub fn whole(&mut self, name: &str, range: RangeInclusive<u32>) -> Lowering<u32> {
         let value = self.constant(name, f64::from(*range.start())..=f64::from(*range.end()))?;
         if value.fract() != 0.0 {
-            return Err(self.fail(name, format!("`{name}` must be a whole number, not {value}"), None));
+            return Err(self.fail(
+                name,
+                format!("`{name}` must be a whole number, not {value}"),
+                None,
+            ));
         }
         Ok(value as u32)
     }
 
     /// Checks that a value, which errors call `what`, is a constant within `range`.
-    pub fn in_range(&mut self, value: Value, span: Span, what: &str, range: RangeInclusive<f64>) -> Lowering<f64> {
+    pub fn in_range(
+        &mut self,
+        value: Value,
+        span: Span,
+        what: &str,
+        range: RangeInclusive<f64>,
+    ) -> Lowering<f64> {
         let error = match value.as_constant() {
             Some(value) if range.contains(&value) => return Ok(value),
             Some(value) => {
                 let [low, high, value] = [*range.start(), *range.end(), value].map(plain);
-                Diagnostic::new(span, format!("{what} must be from {low} to {high}, not {value}"))
+                Diagnostic::new(
+                    span,
+                    format!("{what} must be from {low} to {high}, not {value}"),
+                )
             }
-            None => Diagnostic::new(span, format!("{what} must be a constant"))
-                .help("it may use params and arithmetic, but nothing that varies by position".to_owned()),
+            None => Diagnostic::new(span, format!("{what} must be a constant")).help(
+                "it may use params and arithmetic, but nothing that varies by position".to_owned(),
+            ),
         };
         Err(self.lowerer.fail(error, self.scope))
     }
@@ -119,7 +148,10 @@ impl<'a, 'b> Call<'a, 'b> {
         let found = options.iter().find(|option| option.0 == &*text);
         found.map(|option| option.1).ok_or_else(|| {
             let names = options.iter().map(|option| option.0);
-            let listed = format!("it can be '{}'", names.clone().collect::<Vec<_>>().join("', '"));
+            let listed = format!(
+                "it can be '{}'",
+                names.clone().collect::<Vec<_>>().join("', '")
+            );
             let message = format!("unknown {name} '{}'", text.escape_debug());
             self.fail(name, message, suggest(&text, names).or(Some(listed)))
         })
@@ -128,15 +160,25 @@ impl<'a, 'b> Call<'a, 'b> {
     /// The argument `seed`, hashed with the world's.
     pub fn seed(&mut self) -> Lowering<Seed> {
         let own = match self.item("seed", self.scope)? {
-            Item::Text(text, _) => Some(Seed::from_text(&text.nfc().collect::<String>()).0),
+            Item::Text(text, _) => Some(Seed::from_text(&text).0),
             Item::Large(whole) => Some(whole as u64),
             Item::Number(value) => {
-                let exact = |value: &f64| value.fract() == 0.0 && value.abs() <= (1_u64 << 53) as f64;
-                value.as_constant().filter(exact).map(|value| value as i64 as u64)
+                let exact =
+                    |value: &f64| value.fract() == 0.0 && value.abs() <= (1_u64 << 53) as f64;
+                value
+                    .as_constant()
+                    .filter(exact)
+                    .map(|value| value as i64 as u64)
             }
             Item::List(_) => None,
         };
-        let own = own.ok_or_else(|| self.fail("seed", "`seed` must be text or a constant whole number".into(), None))?;
+        let own = own.ok_or_else(|| {
+            self.fail(
+                "seed",
+                "`seed` must be text or a constant whole number".into(),
+                None,
+            )
+        })?;
         Ok(self.lowerer.inputs.seed.with(own))
     }
 
@@ -145,12 +187,17 @@ impl<'a, 'b> Call<'a, 'b> {
         let pairs = match self.item(name, self.scope)? {
             Item::List(pairs) if pairs.len() >= least => pairs,
             _ => {
-                let message = format!("`{name}` must be a list of {least} or more pairs, as in [[0, 0], [1, 5]]");
+                let message = format!(
+                    "`{name}` must be a list of {least} or more pairs, as in [[0, 0], [1, 5]]"
+                );
                 return Err(self.fail(name, message, None));
             }
         };
         self.lowerer.steps += pairs.len();
-        pairs.iter().map(|(pair, span)| self.pair(pair, *span)).collect()
+        pairs
+            .iter()
+            .map(|(pair, span)| self.pair(pair, *span))
+            .collect()
     }
 
     fn pair(&mut self, pair: &Item, span: Span) -> Lowering<[(Value, Span); 2]> {
@@ -162,12 +209,21 @@ impl<'a, 'b> Call<'a, 'b> {
             let error = Diagnostic::new(span, "expected a pair of numbers, as in [1, 5]");
             return Err(self.lowerer.fail(error, self.scope));
         };
-        let mut number = |(item, span): &(Item, Span)| Ok((self.lowerer.as_number(item.clone(), *span, self.scope)?, *span));
+        let mut number = |(item, span): &(Item, Span)| {
+            Ok((
+                self.lowerer.as_number(item.clone(), *span, self.scope)?,
+                *span,
+            ))
+        };
         Ok([number(first)?, number(second)?])
     }
 
     /// The routine that `settings` decide, which is built only the first time.
-    pub fn routine(&mut self, settings: impl Debug, build: impl FnOnce(&mut Self) -> Lowering<Routine>) -> Lowering<RoutineId> {
+    pub fn routine(
+        &mut self,
+        settings: impl Debug,
+        build: impl FnOnce(&mut Self) -> Lowering<Routine>,
+    ) -> Lowering<RoutineId> {
         let key = format!("{} {settings:?}", self.builtin.name);
         if let Some(known) = self.graph().known_routine(&key) {
             return Ok(known);
@@ -211,12 +267,20 @@ impl<'a, 'b> Call<'a, 'b> {
     }
 
     fn index(&self, name: &str) -> usize {
-        let found = self.builtin.parameters.iter().position(|parameter| parameter.name == name);
+        let found = self
+            .builtin
+            .parameters
+            .iter()
+            .position(|parameter| parameter.name == name);
         found.expect("the signature names every argument that is read")
     }
 }
 
 /// A number as one would type it.
 fn plain(value: f64) -> String {
-    if value == 0.0 || (1e-4..1e10).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") }
+    if value == 0.0 || (1e-4..1e10).contains(&value.abs()) {
+        format!("{value}")
+    } else {
+        format!("{value:e}")
+    }
 }

@@ -49,7 +49,10 @@ pub fn slope(call: &mut Call) -> Lowering<Value> {
 fn inner_outputs(call: &mut Call, names: &[&str], position: [Value; 2]) -> Lowering<Vec<Id>> {
     // Nearby positions, as in `slope`, share one reach and so one inner program.
     let own = Value::position(position.map(|axis| (axis.reach / REACH).round().max(1.0) * REACH));
-    let outputs: Vec<_> = names.iter().map(|name| Ok(call.number_at(name, own)?.to_f32(call.graph()))).collect();
+    let outputs: Vec<_> = names
+        .iter()
+        .map(|name| Ok(call.number_at(name, own)?.to_f32(call.graph())))
+        .collect();
     outputs.into_iter().collect()
 }
 
@@ -61,12 +64,22 @@ fn inner_program(call: &mut Call, outputs: &[Id]) -> Program {
 
 pub fn coarse(call: &mut Call) -> Lowering<Value> {
     let position = call.here();
-    let (outputs, step) = (inner_outputs(call, &["e"], position), call.constant("step", LENGTHS));
+    let (outputs, step) = (
+        inner_outputs(call, &["e"], position),
+        call.constant("step", LENGTHS),
+    );
     let (outputs, step) = (outputs?, step?);
     let routine = call.routine((&outputs, step), |call| {
-        let bounds = call.graph()[outputs[0]].bounds_anywhere.padded(2e-6).rounded();
+        let bounds = call.graph()[outputs[0]]
+            .bounds_anywhere
+            .padded(2e-6)
+            .rounded();
         let inner = inner_program(call, &outputs);
-        Ok(Routine::Coarse(Coarse { inner, step, bounds }))
+        Ok(Routine::Coarse(Coarse {
+            inner,
+            step,
+            bounds,
+        }))
     })?;
     Ok(call.sample(routine, position))
 }
@@ -81,15 +94,26 @@ pub fn spots(call: &mut Call) -> Lowering<Value> {
         layer: call.whole("layer", 0..=layers - 1)? as usize,
         layers: layers as usize,
     };
-    let outputs = inner_outputs(call, &["density", "quantity", "radius", "favorability"], position)?;
+    let outputs = inner_outputs(
+        call,
+        &["density", "quantity", "radius", "favorability"],
+        position,
+    )?;
     let routine = call.routine((&candidates, &outputs), |call| {
         let inner = inner_program(call, &outputs);
         if inner.spots_depth >= MAX_SPOTS_DEPTH {
             let message = format!("`spots` can depend on `spots` only {MAX_SPOTS_DEPTH} deep");
-            return Err(call.lowerer.fail(Diagnostic::new(call.span, message), call.scope));
+            return Err(call
+                .lowerer
+                .fail(Diagnostic::new(call.span, message), call.scope));
         }
         let [quantity, radius] = [1, 2].map(|n| call.graph()[outputs[n]].bounds_anywhere);
-        Ok(Routine::Spots(Spots::new(candidates.clone(), inner, quantity, radius)))
+        Ok(Routine::Spots(Spots::new(
+            candidates.clone(),
+            inner,
+            quantity,
+            radius,
+        )))
     })?;
     Ok(call.sample(routine, position))
 }
@@ -99,12 +123,15 @@ pub fn distance(call: &mut Call, joined: bool) -> Lowering<Value> {
     let (position, pairs) = (call.position(), call.pairs("points", 1)?);
     let mut points = Vec::new();
     for pair in pairs {
-        let [x, y] = pair.map(|(value, span)| call.in_range(value, span, "a point's coordinate", -1e12..=1e12));
+        let [x, y] = pair
+            .map(|(value, span)| call.in_range(value, span, "a point's coordinate", -1e12..=1e12));
         points.push([x?, y?]);
     }
     let routine = call.routine(&points, |_| {
         let span = if joined { points.len().min(2) } else { 1 };
-        let segments = points.windows(span).map(|ends| Segment::new(ends[0], ends[span - 1]));
+        let segments = points
+            .windows(span)
+            .map(|ends| Segment::new(ends[0], ends[span - 1]));
         Ok(Routine::Distance(segments.collect()))
     })?;
     Ok(call.sample(routine, position?))
@@ -112,7 +139,9 @@ pub fn distance(call: &mut Call, joined: bool) -> Lowering<Value> {
 
 pub fn template(call: &mut Call) -> Lowering<Value> {
     let (position, (name, _)) = (call.position(), call.text("name")?);
-    let routine = call.routine(&name, |call| raster(call, "name", call.lowerer.inputs.data.template(&name)))?;
+    let routine = call.routine(&name, |call| {
+        raster(call, "name", call.lowerer.inputs.data.template(&name))
+    })?;
     Ok(call.sample(routine, position?))
 }
 
@@ -131,20 +160,35 @@ pub fn image(call: &mut Call) -> Lowering<Value> {
         channel: call.choice("channel", &channels)?,
         edge,
     };
-    let routine = call.routine(&request, |call| raster(call, "path", call.lowerer.inputs.data.image(&request)))?;
+    let routine = call.routine(&request, |call| {
+        raster(call, "path", call.lowerer.inputs.data.image(&request))
+    })?;
     Ok(call.sample(routine, position?))
 }
 
-fn raster(call: &mut Call, argument: &str, found: Result<Arc<Raster>, (String, Option<String>)>) -> Lowering<Routine> {
-    found.map(Routine::Raster).map_err(|(message, help)| call.fail(argument, message, help))
+fn raster(
+    call: &mut Call,
+    argument: &str,
+    found: Result<Arc<Raster>, (String, Option<String>)>,
+) -> Lowering<Routine> {
+    found
+        .map(Routine::Raster)
+        .map_err(|(message, help)| call.fail(argument, message, help))
 }
 
 pub fn in_biome(call: &mut Call) -> Lowering<Value> {
     let ((name, _), names) = (call.text("name")?, &call.lowerer.module.biome_names);
     let Some(index) = names.iter().position(|known| **known == *name) else {
         let help = suggest(&name, names.iter().map(String::as_str));
-        return Err(call.fail("name", format!("unknown biome '{}'", name.escape_debug()), help));
+        return Err(call.fail(
+            "name",
+            format!("unknown biome '{}'", name.escape_debug()),
+            help,
+        ));
     };
-    let args = [Value::narrow(call.lowerer.biome(call.scope)?), Value::constant(index as f64)];
+    let args = [
+        Value::narrow(call.lowerer.biome(call.scope)?),
+        Value::constant(index as f64),
+    ];
     Ok(Value::apply(Pointwise::Equal, &args, call.graph()))
 }

@@ -85,7 +85,12 @@ impl Lowered {
 }
 
 /// Lowers some of a module's definitions. Gives nothing if any is in error, new or already known.
-pub fn lower(module: &Module, wanted: Range<usize>, inputs: &Inputs, errors: &mut Vec<Diagnostic>) -> Option<Lowered> {
+pub fn lower(
+    module: &Module,
+    wanted: Range<usize>,
+    inputs: &Inputs,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<Lowered> {
     let mut lowerer = Lowerer {
         module,
         inputs,
@@ -170,7 +175,13 @@ impl Lowerer<'_> {
     }
 
     fn definition(&mut self, index: usize, scope: Scope) -> Lowering<Value> {
-        let (root, scope) = (self.module.roots[index], Scope { call: None, ..scope });
+        let (root, scope) = (
+            self.module.roots[index],
+            Scope {
+                call: None,
+                ..scope
+            },
+        );
         self.claim_nodes();
         let user = std::mem::replace(&mut self.owner, index);
         let item = self.shared(root, scope);
@@ -198,7 +209,10 @@ impl Lowerer<'_> {
         }
         self.steps += args.len();
         let known = self.graph.known_routine("biome");
-        let routine = known.unwrap_or_else(|| self.graph.add_routine("biome".into(), Routine::Biome(module.biome_choice.clone())));
+        let routine = known.unwrap_or_else(|| {
+            self.graph
+                .add_routine("biome".into(), Routine::Biome(module.biome_choice.clone()))
+        });
         Ok(self.graph.call(routine, &args))
     }
 
@@ -223,7 +237,10 @@ impl Lowerer<'_> {
             Item::Text(..) => "text",
             Item::List(_) => "a list",
         };
-        Err(self.fail(Diagnostic::new(span, format!("expected a number, found {found}")), scope))
+        Err(self.fail(
+            Diagnostic::new(span, format!("expected a number, found {found}")),
+            scope,
+        ))
     }
 
     fn item(&mut self, expr: ExprId, scope: Scope) -> Lowering<Item> {
@@ -242,14 +259,25 @@ impl Lowerer<'_> {
             Expr::Large(whole) => return Ok(Item::Large((*whole).into())),
             Expr::Text(text) => return Ok(Item::Text(text.clone(), tree.span(expr))),
             Expr::List(items) => {
-                let items = items.iter().map(|&item| Ok((self.item(item, scope)?, tree.span(item))));
+                let items = items
+                    .iter()
+                    .map(|&item| Ok((self.item(item, scope)?, tree.span(item))));
                 return items.collect::<Lowering<_>>().map(Item::List);
             }
             Expr::Local(value) => return self.shared(*value, scope),
             Expr::Argument(index) => {
-                let (call, caller) = self.calls.items[scope.call.expect("only functions have arguments")];
-                let Expr::Call(_, args) = &tree[call] else { unreachable!("only calls are inlined") };
-                return self.shared(args[*index], Scope { call: caller, ..scope });
+                let (call, caller) =
+                    self.calls.items[scope.call.expect("only functions have arguments")];
+                let Expr::Call(_, args) = &tree[call] else {
+                    unreachable!("only calls are inlined")
+                };
+                return self.shared(
+                    args[*index],
+                    Scope {
+                        call: caller,
+                        ..scope
+                    },
+                );
             }
             Expr::Call(function, _) => {
                 let call = Some(self.calls.add((expr, scope.call), (expr, scope.call)));
@@ -262,14 +290,22 @@ impl Lowerer<'_> {
             Expr::Field(index) => self.definition(*index, scope)?,
             Expr::Negate(operand) => match self.item(*operand, scope)? {
                 Item::Large(whole) => return Ok(Item::Large(-whole)),
-                item => self.as_number(item, tree.span(*operand), scope)?.negate(&mut self.graph),
+                item => self
+                    .as_number(item, tree.span(*operand), scope)?
+                    .negate(&mut self.graph),
             },
-            Expr::Not(operand) => Value::apply(Pointwise::Not, &[self.number(*operand, scope)?], &mut self.graph),
+            Expr::Not(operand) => Value::apply(
+                Pointwise::Not,
+                &[self.number(*operand, scope)?],
+                &mut self.graph,
+            ),
             Expr::Binary(operator, left, right) => {
                 let (left, right) = (self.number(*left, scope), self.number(*right, scope));
                 binary(*operator, left?, right?, &mut self.graph)
             }
-            Expr::Builtin(builtin, args) => (builtin.lower)(&mut Call::new(self, builtin, args, expr, scope))?,
+            Expr::Builtin(builtin, args) => {
+                (builtin.lower)(&mut Call::new(self, builtin, args, expr, scope))?
+            }
         };
         Ok(Item::Number(value))
     }
@@ -283,13 +319,18 @@ impl Lowerer<'_> {
         let problem = if self.exhausted {
             return Err(Failed);
         } else if self.graph.len() > MAX_NODES {
-            format!("the world grows past the limit of {MAX_NODES} operations once calls are inlined")
+            format!(
+                "the world grows past the limit of {MAX_NODES} operations once calls are inlined"
+            )
         } else if self.steps > MAX_STEPS {
             format!("the world grows past the limit of {MAX_STEPS} terms once calls are inlined")
         } else if self.depth > MAX_DEPTH {
             format!("values depend on one another in a chain longer than the limit of {MAX_DEPTH}")
         } else if self.graph.total_cost > MAX_COST {
-            format!("the world costs more than the limit of {} ms a sample", MAX_COST / 1e6)
+            format!(
+                "the world costs more than the limit of {} ms a sample",
+                MAX_COST / 1e6
+            )
         } else {
             return Ok(());
         };
@@ -304,10 +345,15 @@ impl Lowerer<'_> {
             let expr = self.calls.items[call].0;
             if let Expr::Call(function, _) = self.module.tree[expr] {
                 let name = &self.module.definitions[function].name;
-                error.notes.push((format!("in this call of `{name}`"), self.module.tree.span(expr)));
+                error.notes.push((
+                    format!("in this call of `{name}`"),
+                    self.module.tree.span(expr),
+                ));
             }
         }
-        if self.errors.len() < Diagnostic::MOST && self.errors.iter().all(|known| known.span != error.span) {
+        if self.errors.len() < Diagnostic::MOST
+            && self.errors.iter().all(|known| known.span != error.span)
+        {
             self.errors.push(error);
         }
         Failed
@@ -345,7 +391,10 @@ struct Interner<K, T> {
 
 impl<K, T> Default for Interner<K, T> {
     fn default() -> Self {
-        Self { numbers: HashMap::new(), items: Vec::new() }
+        Self {
+            numbers: HashMap::new(),
+            items: Vec::new(),
+        }
     }
 }
 

@@ -13,7 +13,11 @@ const MAX_OCTAVES: u32 = 32;
 /// Its power for the last octave must fit an `f32`.
 const MAX_PERSISTENCE: f64 = 10.0;
 
-const FOLDS: &[(&str, Fold)] = &[("fbm", Fold::Fbm), ("ridged", Fold::Ridged), ("billow", Fold::Billow)];
+const FOLDS: &[(&str, Fold)] = &[
+    ("fbm", Fold::Fbm),
+    ("ridged", Fold::Ridged),
+    ("billow", Fold::Billow),
+];
 const METRICS: &[(&str, Metric)] = &[
     ("euclidean", Metric::Euclidean),
     ("manhattan", Metric::Manhattan),
@@ -73,23 +77,41 @@ pub fn fractal(call: &mut Call, basis: Basis) -> Lowering<Value> {
     octaves_at(call, &settings, position)
 }
 
-fn octaves_at(call: &mut Call, settings: &fractal::Settings, position: [Value; 2]) -> Lowering<Value> {
+fn octaves_at(
+    call: &mut Call,
+    settings: &fractal::Settings,
+    position: [Value; 2],
+) -> Lowering<Value> {
     let routine = call.routine(settings, |_| Ok(Routine::Fractal(Fractal::new(settings))))?;
     Ok(Value::narrow(on_lattice(call, routine, position)))
 }
 
 /// Sums single octaves by Horner's rule, and divides by the sum of their weights.
-fn varying_persistence(call: &mut Call, settings: &fractal::Settings, position: [Value; 2], persistence: Value) -> Lowering<Value> {
+fn varying_persistence(
+    call: &mut Call,
+    settings: &fractal::Settings,
+    position: [Value; 2],
+    persistence: Value,
+) -> Lowering<Value> {
     let clamp = |call: &mut Call, value, low, high| {
-        Value::apply(Pointwise::Clamp, &[value, Value::constant(low), Value::constant(high)], call.graph())
+        Value::apply(
+            Pointwise::Clamp,
+            &[value, Value::constant(low), Value::constant(high)],
+            call.graph(),
+        )
     };
     let persistence = clamp(call, persistence, 0.0, MAX_PERSISTENCE);
     let mut sums: Option<[Value; 2]> = None;
     for number in settings.octaves.clone().rev() {
-        let octave = fractal::Settings { octaves: number..number + 1, ..settings.clone() };
+        let octave = fractal::Settings {
+            octaves: number..number + 1,
+            ..settings.clone()
+        };
         let terms = [octaves_at(call, &octave, position)?, Value::constant(1.0)];
         let graph = call.graph();
-        let step = |sums: [Value; 2]| [0, 1].map(|n| sums[n].multiply(persistence, graph).add(terms[n], graph));
+        let step = |sums: [Value; 2]| {
+            [0, 1].map(|n| sums[n].multiply(persistence, graph).add(terms[n], graph))
+        };
         sums = Some(sums.map_or(terms, step));
     }
     let [sum, weights] = sums.expect("there is at least one octave");
@@ -121,7 +143,10 @@ fn on_lattice(call: &mut Call, routine: RoutineId, position: [Value; 2]) -> Id {
 
 pub fn voronoi(call: &mut Call) -> Lowering<Value> {
     let (position, wavelength) = (call.position(), call.constant("wavelength", LENGTHS));
-    let (output, metric) = (call.choice("output", OUTPUTS), call.choice("metric", METRICS));
+    let (output, metric) = (
+        call.choice("output", OUTPUTS),
+        call.choice("metric", METRICS),
+    );
     let (jitter, seed) = (call.constant("jitter", 0.0..=1.0), call.seed());
     let position = position?;
     let settings = voronoi::Settings {
@@ -156,31 +181,54 @@ pub fn random(call: &mut Call) -> Lowering<Value> {
 
 pub fn noise_rs(call: &mut Call) -> Lowering<Value> {
     let position = call.position()?;
-    let generators = GENERATORS.iter().map(|&(name, generator)| (name, (Some(generator), None)));
-    let fractals = FRACTALS.iter().map(|&(name, fractal)| (name, (None, Some(fractal))));
-    let (generator, fractal) = call.choice("kind", &generators.chain(fractals).collect::<Vec<_>>())?;
+    let generators = GENERATORS
+        .iter()
+        .map(|&(name, generator)| (name, (Some(generator), None)));
+    let fractals = FRACTALS
+        .iter()
+        .map(|&(name, fractal)| (name, (None, Some(fractal))));
+    let (generator, fractal) =
+        call.choice("kind", &generators.chain(fractals).collect::<Vec<_>>())?;
     let unused: &[&str] = match fractal {
-        None => &["octaves", "lacunarity", "persistence", "attenuation", "source"],
+        None => &[
+            "octaves",
+            "lacunarity",
+            "persistence",
+            "attenuation",
+            "source",
+        ],
         Some(noise_rs::Fractal::RidgedMulti) => &[],
         Some(_) => &["attenuation"],
     };
     if let Some(name) = unused.iter().find(|name| call.is_given(name)) {
         return Err(call.fail(name, format!("this kind of noise has no `{name}`"), None));
     }
-    let mut optional = |name, range| call.is_given(name).then(|| call.constant(name, range)).transpose();
+    let mut optional = |name, range| {
+        call.is_given(name)
+            .then(|| call.constant(name, range))
+            .transpose()
+    };
     let settings = noise_rs::Settings {
         frequency: optional("frequency", 1e-12..=1e6)?,
         lacunarity: optional("lacunarity", 0.01..=100.0)?,
         persistence: optional("persistence", 1e-6..=MAX_PERSISTENCE)?,
         attenuation: optional("attenuation", 1e-3..=1e3)?,
-        octaves: call.is_given("octaves").then(|| call.whole("octaves", 1..=noise_rs::MAX_OCTAVES)).transpose()?,
-        seed: call.whole("seed", 0..=fractal.map_or(u32::MAX, |_| noise_rs::MAX_FRACTAL_SEED))?,
+        octaves: call
+            .is_given("octaves")
+            .then(|| call.whole("octaves", 1..=noise_rs::MAX_OCTAVES))
+            .transpose()?,
+        seed: call.whole(
+            "seed",
+            0..=fractal.map_or(u32::MAX, |_| noise_rs::MAX_FRACTAL_SEED),
+        )?,
         generator: generator.map_or_else(|| call.choice("source", GENERATORS), Ok)?,
         fractal,
     };
     let routine = call.routine(&settings, |call| {
         let message = "this generator cannot be a fractal's source".into();
-        NoiseRs::new(&settings).map(Routine::NoiseRs).ok_or_else(|| call.fail("source", message, None))
+        NoiseRs::new(&settings)
+            .map(Routine::NoiseRs)
+            .ok_or_else(|| call.fail("source", message, None))
     })?;
     Ok(call.sample(routine, position))
 }

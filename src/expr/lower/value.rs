@@ -29,23 +29,49 @@ pub type Key = ([u64; 5], [Option<Id>; 2]);
 
 impl Value {
     pub fn constant(c: f64) -> Self {
-        Self { a: 0.0, b: 0.0, c, wide: None, divisor: 1.0, reach: c.abs(), rest: None }
+        Self {
+            a: 0.0,
+            b: 0.0,
+            c,
+            wide: None,
+            divisor: 1.0,
+            reach: c.abs(),
+            rest: None,
+        }
     }
 
     /// `x` and `y` themselves.
     pub fn position(reach: [f64; 2]) -> [Self; 2] {
         let zero = Self::constant(0.0);
-        [Self { a: 1.0, reach: reach[0], ..zero }, Self { b: 1.0, reach: reach[1], ..zero }]
+        [
+            Self {
+                a: 1.0,
+                reach: reach[0],
+                ..zero
+            },
+            Self {
+                b: 1.0,
+                reach: reach[1],
+                ..zero
+            },
+        ]
     }
 
     /// The result of an operation on `f32`s.
     pub fn narrow(node: Id) -> Self {
-        Self { rest: Some(node), ..Self::constant(0.0) }
+        Self {
+            rest: Some(node),
+            ..Self::constant(0.0)
+        }
     }
 
     /// The result of an operation on `f64`s.
     pub fn wide(node: Id, reach: f64) -> Self {
-        Self { wide: Some(node), reach, ..Self::constant(0.0) }
+        Self {
+            wide: Some(node),
+            reach,
+            ..Self::constant(0.0)
+        }
     }
 
     pub fn as_constant(self) -> Option<f64> {
@@ -73,14 +99,19 @@ impl Value {
         if self.c != 0.0 || !self.has_position() {
             terms.push(graph.wide_constant(self.c));
         }
-        for (factor, axis) in [(self.b, Graph::y as fn(&mut Graph) -> Id), (self.a, Graph::x)] {
+        for (factor, axis) in [
+            (self.b, Graph::y as fn(&mut Graph) -> Id),
+            (self.a, Graph::x),
+        ] {
             if factor != 0.0 {
                 let axis = axis(graph);
                 terms.push(by_constant(graph, Wide::Multiply, axis, factor));
             }
         }
         terms.extend(self.wide);
-        let sum = terms[1..].iter().fold(terms[0], |sum, &term| graph.wide(Wide::Add, &[sum, term]));
+        let sum = terms[1..]
+            .iter()
+            .fold(terms[0], |sum, &term| graph.wide(Wide::Add, &[sum, term]));
         by_constant(graph, Wide::Divide, sum, self.divisor)
     }
 
@@ -94,7 +125,9 @@ impl Value {
             Some(rest) if self.c == 0.0 => return rest,
             _ => graph.constant(self.c as f32),
         };
-        self.rest.map_or(linear, |rest| graph.pointwise(Pointwise::Add, &[linear, rest]))
+        self.rest.map_or(linear, |rest| {
+            graph.pointwise(Pointwise::Add, &[linear, rest])
+        })
     }
 
     /// The linear part plus the remainder, in `f64`.
@@ -115,8 +148,12 @@ impl Value {
             a: -self.a,
             b: -self.b,
             c: -self.c,
-            wide: self.wide.map(|wide| by_constant(graph, Wide::Multiply, wide, -1.0)),
-            rest: self.rest.map(|rest| graph.pointwise(Pointwise::Negate, &[rest])),
+            wide: self
+                .wide
+                .map(|wide| by_constant(graph, Wide::Multiply, wide, -1.0)),
+            rest: self
+                .rest
+                .map(|rest| graph.pointwise(Pointwise::Negate, &[rest])),
             ..self
         }
     }
@@ -133,7 +170,9 @@ impl Value {
             b: left.b + right.b,
             c: left.c + right.c,
             wide: join(left.wide, right.wide, |both| graph.wide(Wide::Add, both)),
-            rest: join(left.rest, right.rest, |both| graph.pointwise(Pointwise::Add, both)),
+            rest: join(left.rest, right.rest, |both| {
+                graph.pointwise(Pointwise::Add, both)
+            }),
             reach: left.reach + right.reach,
             divisor,
         };
@@ -147,8 +186,12 @@ impl Value {
     pub fn multiply(self, other: Self, graph: &mut Graph) -> Self {
         match (self.as_constant(), other.as_constant()) {
             (Some(a), Some(b)) => Self::constant(a * b),
-            (_, Some(factor)) if self.has_position() && factor.is_finite() => self.scale(factor, graph),
-            (Some(factor), _) if other.has_position() && factor.is_finite() => other.scale(factor, graph),
+            (_, Some(factor)) if self.has_position() && factor.is_finite() => {
+                self.scale(factor, graph)
+            }
+            (Some(factor), _) if other.has_position() && factor.is_finite() => {
+                other.scale(factor, graph)
+            }
             _ => Self::apply(Pointwise::Multiply, &[self, other], graph),
         }
     }
@@ -168,7 +211,9 @@ impl Value {
 
     /// An operation on arguments that are rounded to `f32`. Constants give a constant.
     pub fn apply(op: Pointwise, args: &[Self], graph: &mut Graph) -> Self {
-        let constants = args.iter().map(|arg| arg.as_constant().map(|value| value as f32));
+        let constants = args
+            .iter()
+            .map(|arg| arg.as_constant().map(|value| value as f32));
         if let Some(constants) = constants.collect::<Option<Vec<_>>>() {
             return Self::constant(op.of(&constants).into());
         }
@@ -213,7 +258,10 @@ impl Value {
             return Self::apply(test, &[self, other], graph);
         }
         let difference = match (self.as_constant(), other.as_constant()) {
-            (Some(a), Some(b)) => Self::constant(a.partial_cmp(&b).map_or(f64::NAN, |order| (order as i8).into())),
+            (Some(a), Some(b)) => Self::constant(
+                a.partial_cmp(&b)
+                    .map_or(f64::NAN, |order| (order as i8).into()),
+            ),
             _ => {
                 let args = [self.to_f64(graph), other.to_f64(graph)];
                 Self::wide(graph.wide(Wide::Subtract, &args), 0.0)
@@ -233,7 +281,9 @@ impl Value {
 
     /// A constant whole power is worked out by squaring and multiplying, so `10^9` is exact.
     pub fn pow(self, power: Self, graph: &mut Graph) -> Self {
-        let whole = power.as_constant().filter(|power| power.fract() == 0.0 && (1.0..=64.0).contains(&power.abs()));
+        let whole = power
+            .as_constant()
+            .filter(|power| power.fract() == 0.0 && (1.0..=64.0).contains(&power.abs()));
         let Some(whole) = whole else {
             return Self::apply(Pointwise::Pow, &[self, power], graph);
         };
@@ -244,7 +294,11 @@ impl Value {
                 result = result.multiply(self, graph);
             }
         }
-        if whole < 0.0 { Self::constant(1.0).divide(result, graph) } else { result }
+        if whole < 0.0 {
+            Self::constant(1.0).divide(result, graph)
+        } else {
+            result
+        }
     }
 
     fn scale(self, factor: f64, graph: &mut Graph) -> Self {
@@ -252,7 +306,9 @@ impl Value {
             a: self.a * factor,
             b: self.b * factor,
             c: self.c * factor,
-            wide: self.wide.map(|wide| by_constant(graph, Wide::Multiply, wide, factor)),
+            wide: self
+                .wide
+                .map(|wide| by_constant(graph, Wide::Multiply, wide, factor)),
             reach: self.reach * factor.abs(),
             rest: self.rest_by(Pointwise::Multiply, factor, graph),
             ..self
@@ -274,7 +330,9 @@ impl Value {
             a: self.a / self.divisor,
             b: self.b / self.divisor,
             c: self.c / self.divisor * divisor,
-            wide: self.wide.map(|wide| by_constant(graph, Wide::Divide, wide, self.divisor)),
+            wide: self
+                .wide
+                .map(|wide| by_constant(graph, Wide::Divide, wide, self.divisor)),
             divisor,
             ..self
         }
@@ -285,7 +343,10 @@ impl Value {
         if self.has_position() {
             return self;
         }
-        Self { rest: self.rest, ..Self::constant(self.over(1.0, graph).c) }
+        Self {
+            rest: self.rest,
+            ..Self::constant(self.over(1.0, graph).c)
+        }
     }
 }
 

@@ -12,11 +12,16 @@ const KEPT: usize = usize::MAX;
 pub fn allocate(graph: &Graph, schedule: Schedule) -> Code {
     let mut last_uses = last_uses(&schedule);
     let mut code = Code::default();
-    let mut registers: Vec<_> = schedule.values.iter().map(|&(shape, _)| Register { shape, index: 0 }).collect();
+    let mut registers: Vec<_> = schedule
+        .values
+        .iter()
+        .map(|&(shape, _)| Register { shape, index: 0 })
+        .collect();
     for (value, (register, (_, leaf))) in registers.iter_mut().zip(&schedule.values).enumerate() {
         if value < 2 || leaf.is_some() {
             register.index = fresh(&mut code.registers[register.shape as usize]);
-            code.constants.extend(leaf.map(|leaf| constant(graph[leaf].op)));
+            code.constants
+                .extend(leaf.map(|leaf| constant(graph[leaf].op)));
         }
     }
     [code.columns, code.rows, code.samples] = schedule.stages.map(|stage| {
@@ -34,12 +39,20 @@ pub fn allocate(graph: &Graph, schedule: Schedule) -> Code {
                 }
             }
             let args = args.into_iter().map(|arg| registers[arg]).collect();
-            Instruction { step, args, out: registers[out] }
+            Instruction {
+                step,
+                args,
+                out: registers[out],
+            }
         };
         stage.into_iter().enumerate().map(assign).collect()
     });
     code.position = [registers[0], registers[1]];
-    code.outputs = schedule.outputs.into_iter().map(|output| registers[output]).collect();
+    code.outputs = schedule
+        .outputs
+        .into_iter()
+        .map(|output| registers[output])
+        .collect();
     code
 }
 
@@ -49,11 +62,18 @@ fn last_uses(schedule: &Schedule) -> Vec<usize> {
     for (stage, instructions) in (1..).zip(&schedule.stages) {
         for (at, instruction) in instructions.iter().enumerate() {
             for &arg in &instruction.args {
-                last[arg] = if schedule.values[arg].0 as usize == stage { at } else { KEPT };
+                last[arg] = if schedule.values[arg].0 as usize == stage {
+                    at
+                } else {
+                    KEPT
+                };
             }
         }
     }
-    schedule.outputs.iter().for_each(|&output| last[output] = KEPT);
+    schedule
+        .outputs
+        .iter()
+        .for_each(|&output| last[output] = KEPT);
     last
 }
 

@@ -38,13 +38,21 @@ pub struct Window {
 impl Window {
     /// The first `len` values of any register.
     pub fn flat(len: usize) -> Self {
-        Self { columns: 0..len, rows: 0..len, samples: len }
+        Self {
+            columns: 0..len,
+            rows: 0..len,
+            samples: len,
+        }
     }
 
     pub fn block(columns: Range<usize>, rows: Range<usize>) -> Self {
         let samples = columns.len() * rows.len();
         let rows = rows.start..rows.start + rows.len().next_multiple_of(LANES);
-        Self { columns, rows, samples }
+        Self {
+            columns,
+            rows,
+            samples,
+        }
     }
 
     fn of(&self, shape: Shape) -> Range<usize> {
@@ -61,13 +69,22 @@ impl<'a> Machine<'a> {
     /// Lends a machine whose registers hold `[hoisted, samples]` values.
     pub fn with(code: &'a Code, [hoisted, samples]: [usize; 2], work: impl FnOnce(&mut Self)) {
         let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        for ((buffers, &count), len) in scratch.iter_mut().zip(&code.registers[1..]).zip([hoisted, hoisted, samples]) {
+        for ((buffers, &count), len) in scratch
+            .iter_mut()
+            .zip(&code.registers[1..])
+            .zip([hoisted, hoisted, samples])
+        {
             buffers.resize_with(count.max(buffers.len()), Buffer::default);
-            buffers[..count].iter_mut().for_each(|buffer| buffer.reserve(len));
+            buffers[..count]
+                .iter_mut()
+                .for_each(|buffer| buffer.reserve(len));
         }
         let mut machine = Self { code, scratch };
         work(&mut machine);
-        machine.scratch.iter_mut().for_each(|buffers| buffers.truncate(KEPT_REGISTERS));
+        machine
+            .scratch
+            .iter_mut()
+            .for_each(|buffers| buffers.truncate(KEPT_REGISTERS));
         SPARE.with_borrow_mut(|spare| spare.push(machine.scratch));
     }
 
@@ -81,7 +98,10 @@ impl<'a> Machine<'a> {
     }
 
     pub fn outputs(&self, window: &Window) -> impl Iterator<Item = &[f32]> {
-        self.code.outputs.iter().map(move |&output| self.read(output, window))
+        self.code
+            .outputs
+            .iter()
+            .map(move |&output| self.read(output, window))
     }
 
     pub fn run(&mut self, instructions: &[Instruction], window: &Window) {
@@ -89,7 +109,11 @@ impl<'a> Machine<'a> {
         while let Some(instruction) = instructions.get(next) {
             next += 1;
             if let Step::Skip { when, count } = instruction.step {
-                next += if when.of(self.read(instruction.args[0], window)) { count } else { 0 };
+                next += if when.of(self.read(instruction.args[0], window)) {
+                    count
+                } else {
+                    0
+                };
             } else {
                 let mut out = std::mem::take(self.buffer(instruction.out));
                 self.execute(instruction, window, &mut out);
@@ -98,22 +122,51 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn execute(&self, Instruction { step, args, out: target }: &Instruction, window: &Window, out: &mut Buffer) {
+    fn execute(
+        &self,
+        Instruction {
+            step,
+            args,
+            out: target,
+        }: &Instruction,
+        window: &Window,
+        out: &mut Buffer,
+    ) {
         let part = window.of(target.shape);
         let columns = window.columns.len();
         match step {
-            Step::Pointwise(op) => self.with_args(args, window, |args| op.apply(args, &mut out.get_mut()[part])),
-            Step::Wide(op) => self.with_args(args, window, |args| op.apply(args, &mut out.get_mut()[part])),
+            Step::Pointwise(op) => self.with_args(args, window, |args| {
+                op.apply(args, &mut out.get_mut()[part])
+            }),
+            Step::Wide(op) => self.with_args(args, window, |args| {
+                op.apply(args, &mut out.get_mut()[part])
+            }),
             Step::Narrow(op) => op.apply(self.read(args[0], window), &mut out.get_mut()[part]),
             Step::Widen => widen(self.read(args[0], window), &mut out.get_mut()[part]),
-            Step::SpreadRows { wide: true } => spread_rows::<f64>(self.read(args[0], window), columns, &mut out.get_mut()[part]),
-            Step::SpreadRows { wide: false } => spread_rows::<f32>(self.read(args[0], window), columns, &mut out.get_mut()[part]),
+            Step::SpreadRows { wide: true } => spread_rows::<f64>(
+                self.read(args[0], window),
+                columns,
+                &mut out.get_mut()[part],
+            ),
+            Step::SpreadRows { wide: false } => spread_rows::<f32>(
+                self.read(args[0], window),
+                columns,
+                &mut out.get_mut()[part],
+            ),
             Step::Sample { routine, on_grid } => {
                 let (x, y) = (self.read(args[0], window), self.read(args[1], window));
-                let positions = if *on_grid { Positions::Grid { x, y } } else { Positions::Points { x, y } };
-                self.with_args(&args[2..], window, |args| routine.sample(positions, args, &mut out.get_mut()[part]));
+                let positions = if *on_grid {
+                    Positions::Grid { x, y }
+                } else {
+                    Positions::Points { x, y }
+                };
+                self.with_args(&args[2..], window, |args| {
+                    routine.sample(positions, args, &mut out.get_mut()[part])
+                });
             }
-            Step::Apply(routine) => self.with_args(args, window, |args| routine.apply(args, &mut out.get_mut()[part])),
+            Step::Apply(routine) => self.with_args(args, window, |args| {
+                routine.apply(args, &mut out.get_mut()[part])
+            }),
             Step::Skip { .. } => unreachable!("`run` takes jumps"),
         }
     }
@@ -122,7 +175,12 @@ impl<'a> Machine<'a> {
     fn with_args<T: Pod>(&self, args: &[Register], window: &Window, work: impl FnOnce(&[&[T]])) {
         let mut few: [&[T]; 8] = [&[]; 8];
         if args.len() > few.len() {
-            return work(&args.iter().map(|&arg| self.read(arg, window)).collect::<Vec<_>>());
+            return work(
+                &args
+                    .iter()
+                    .map(|&arg| self.read(arg, window))
+                    .collect::<Vec<_>>(),
+            );
         }
         for (slot, &arg) in few.iter_mut().zip(args) {
             *slot = self.read(arg, window);

@@ -67,12 +67,20 @@ enum Step {
     Narrow(Narrow),
     Widen,
     /// Gives each sample its row's value, which is an `f64` if `wide`.
-    SpreadRows { wide: bool },
+    SpreadRows {
+        wide: bool,
+    },
     /// A routine of a position, which is columns and rows if `on_grid`.
-    Sample { routine: Arc<Routine>, on_grid: bool },
+    Sample {
+        routine: Arc<Routine>,
+        on_grid: bool,
+    },
     Apply(Arc<Routine>),
     /// Jumps over `count` instructions if this is so of its argument. Writes nothing.
-    Skip { when: All, count: usize },
+    Skip {
+        when: All,
+        count: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +91,10 @@ struct Register {
 
 impl Default for Register {
     fn default() -> Self {
-        Self { shape: Shape::Constant, index: 0 }
+        Self {
+            shape: Shape::Constant,
+            index: 0,
+        }
     }
 }
 
@@ -94,7 +105,8 @@ impl Program {
             Op::Call(routine) => graph.routine(routine).spots_depth(),
             _ => 0,
         };
-        let code = |hoist| allocate::allocate(graph, schedule::schedule(graph, &needed, outputs, hoist));
+        let code =
+            |hoist| allocate::allocate(graph, schedule::schedule(graph, &needed, outputs, hoist));
         let grid = code(true);
         Self {
             block: block_size(&grid),
@@ -119,10 +131,14 @@ impl Program {
                     machine.run(&code.rows, &Window::flat(height));
                     for window in blocks(width, panel_y.len(), self.block) {
                         machine.run(&code.samples, &window);
-                        let (column, row) = (panel_x.start + window.columns.start, panel_y.start + window.rows.start);
+                        let (column, row) = (
+                            panel_x.start + window.columns.start,
+                            panel_y.start + window.rows.start,
+                        );
                         let columns = window.columns.len().min(panel_x.end - column);
                         let first = row * xs.len() + column;
-                        fault = fault.or(deliver(machine, &window, columns, outputs, first, xs.len()));
+                        fault =
+                            fault.or(deliver(machine, &window, columns, outputs, first, xs.len()));
                     }
                 }
             }
@@ -138,7 +154,14 @@ impl Program {
                 machine.set(code.position[0], &xs[block.clone()]);
                 let window = Window::flat(machine.set(code.position[1], &ys[block.clone()]));
                 machine.run(&code.samples, &window);
-                fault = fault.or(deliver(machine, &window, block.len(), outputs, block.start, 0));
+                fault = fault.or(deliver(
+                    machine,
+                    &window,
+                    block.len(),
+                    outputs,
+                    block.start,
+                    0,
+                ));
             }
         });
         fault
@@ -156,7 +179,10 @@ impl Program {
 
 /// Large blocks spread the cost of starting a noise; small ones keep many registers in cache.
 fn block_size(code: &Code) -> (usize, usize) {
-    if let Ok(v) = std::env::var("BLOCK") { let (a, b) = v.split_once(',').unwrap(); return (a.parse().unwrap(), b.parse().unwrap()); }
+    if let Ok(v) = std::env::var("BLOCK") {
+        let (a, b) = v.split_once(',').unwrap();
+        return (a.parse().unwrap(), b.parse().unwrap());
+    }
     match code.registers[Shape::Sample as usize] {
         ..=2 => (MAX_COLUMNS, 8192),
         _ => (32, 2048),
@@ -170,8 +196,14 @@ fn pieces(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Cuts a panel, whose width is whole lines, into blocks whose widths are powers of two.
-fn blocks(width: usize, height: usize, (most_columns, most_samples): (usize, usize)) -> impl Iterator<Item = Window> {
-    let strip = move |start: usize| (start < width).then(|| start..start + (1 << (width - start).min(most_columns).ilog2()));
+fn blocks(
+    width: usize,
+    height: usize,
+    (most_columns, most_samples): (usize, usize),
+) -> impl Iterator<Item = Window> {
+    let strip = move |start: usize| {
+        (start < width).then(|| start..start + (1 << (width - start).min(most_columns).ilog2()))
+    };
     std::iter::successors(strip(0), move |last| strip(last.end)).flat_map(move |columns| {
         let rows = pieces(height, (most_samples / columns.len()).min(PANEL));
         rows.map(move |rows| Window::block(columns.clone(), rows))
@@ -179,13 +211,23 @@ fn blocks(width: usize, height: usize, (most_columns, most_samples): (usize, usi
 }
 
 /// Copies the first `columns` of a block's rows to each output, from index `first` on.
-fn deliver(machine: &Machine, window: &Window, columns: usize, outputs: &mut [&mut [f32]], first: usize, stride: usize) -> Option<Fault> {
+fn deliver(
+    machine: &Machine,
+    window: &Window,
+    columns: usize,
+    outputs: &mut [&mut [f32]],
+    first: usize,
+    stride: usize,
+) -> Option<Fault> {
     let mut fault = None;
     let width = window.columns.len();
     for (output, (values, out)) in machine.outputs(window).zip(outputs).enumerate() {
         if !copy_rows(values, width, columns, &mut out[first..], stride) && fault.is_none() {
             let bad = (0..values.len()).find(|n| n % width < columns && !values[*n].is_finite());
-            fault = bad.map(|n| Fault { output, index: first + n / width * stride + n % width });
+            fault = bad.map(|n| Fault {
+                output,
+                index: first + n / width * stride + n % width,
+            });
         }
     }
     fault

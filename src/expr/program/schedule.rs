@@ -62,10 +62,22 @@ pub fn schedule(graph: &Graph, needed: &[Id], outputs: &[Id], hoist: bool) -> Sc
         branches: vec![Branch::default()],
         schedule: Schedule::default(),
     };
-    let position = if hoist { [Shape::Column, Shape::Row] } else { [Shape::Sample; 2] };
-    scheduler.schedule.values.extend(position.map(|shape| (shape, None)));
-    outputs.iter().for_each(|&output| scheduler.add_use(output, 0));
-    needed.iter().rev().for_each(|&id| scheduler.assign_branch(id));
+    let position = if hoist {
+        [Shape::Column, Shape::Row]
+    } else {
+        [Shape::Sample; 2]
+    };
+    scheduler
+        .schedule
+        .values
+        .extend(position.map(|shape| (shape, None)));
+    outputs
+        .iter()
+        .for_each(|&output| scheduler.add_use(output, 0));
+    needed
+        .iter()
+        .rev()
+        .for_each(|&id| scheduler.assign_branch(id));
     for branch in (1..scheduler.branches.len()).rev() {
         let Branch { parent, cost, .. } = scheduler.branches[branch];
         scheduler.branches[parent].cost += cost;
@@ -101,11 +113,18 @@ impl Scheduler<'_> {
     }
 
     fn add_use(&mut self, id: Id, mut branch: usize) {
-        let usage = self.usage.entry(id).or_insert(Usage { branch, ..Usage::default() });
+        let usage = self.usage.entry(id).or_insert(Usage {
+            branch,
+            ..Usage::default()
+        });
         usage.uses += 1;
         while usage.branch != branch {
             // A branch is numbered after those that hold it.
-            let inner = if usage.branch > branch { &mut usage.branch } else { &mut branch };
+            let inner = if usage.branch > branch {
+                &mut usage.branch
+            } else {
+                &mut branch
+            };
             *inner = self.branches[*inner].parent;
         }
     }
@@ -114,7 +133,11 @@ impl Scheduler<'_> {
     fn assign_branch(&mut self, id: Id) {
         let node = &self.graph[id];
         let per_sample = self.shape(id) == Shape::Sample && self.graph.is_operation(id);
-        let branch = if per_sample { self.usage[&id].branch } else { 0 };
+        let branch = if per_sample {
+            self.usage[&id].branch
+        } else {
+            0
+        };
         let depth = self.branches[branch].depth + 1;
         let choice = choice(node.op).filter(|_| per_sample && depth <= MAX_BRANCH_DEPTH);
         let opens = self.branches.len();
@@ -125,7 +148,11 @@ impl Scheduler<'_> {
         }
         if choice.is_some() {
             self.usage.entry(id).or_default().opens = opens;
-            self.branches.resize_with(opens + 2, || Branch { parent: branch, depth, ..Branch::default() });
+            self.branches.resize_with(opens + 2, || Branch {
+                parent: branch,
+                depth,
+                ..Branch::default()
+            });
         }
         for (index, &arg) in node.args.iter().enumerate() {
             let side = choice.and_then(|(_, sides)| sides.iter().position(|side| side.0 == index));
@@ -153,10 +180,17 @@ impl Scheduler<'_> {
         }
         let at = self.stage(Shape::Sample).len();
         let step = Step::Skip { when, count: 0 };
-        self.stage(Shape::Sample).push(Instruction { step, args: vec![selector], out: selector });
+        self.stage(Shape::Sample).push(Instruction {
+            step,
+            args: vec![selector],
+            out: selector,
+        });
         self.emit_branch(branch);
         let stage = self.stage(Shape::Sample);
-        stage[at].step = Step::Skip { when, count: stage.len() - at - 1 };
+        stage[at].step = Step::Skip {
+            when,
+            count: stage.len() - at - 1,
+        };
     }
 
     fn emit(&mut self, id: Id) {
@@ -182,9 +216,20 @@ impl Scheduler<'_> {
                 }
             }
         };
-        let grid_args = if on_grid && matches!(step, Step::Sample { .. }) { 2 } else { 0 };
-        let mut args: Vec<_> = node.args[..grid_args].iter().map(|arg| self.usage[arg].value).collect();
-        args.extend(node.args[grid_args..].iter().map(|&arg| self.operand(arg, shape, repeats)));
+        let grid_args = if on_grid && matches!(step, Step::Sample { .. }) {
+            2
+        } else {
+            0
+        };
+        let mut args: Vec<_> = node.args[..grid_args]
+            .iter()
+            .map(|arg| self.usage[arg].value)
+            .collect();
+        args.extend(
+            node.args[grid_args..]
+                .iter()
+                .map(|&arg| self.operand(arg, shape, repeats)),
+        );
         let value = match self.absorb_multiply(id, &args) {
             Some(args) => self.push(Step::Pointwise(Pointwise::MultiplyAdd), args, shape),
             None => self.push(step, args, shape),

@@ -49,13 +49,17 @@ impl Coarse {
         let (mut columns, mut rows) = (self.all_taps(xs), self.all_taps(ys));
         let (lattice, width) = self.lattice(&mut columns, &mut rows);
         let mut blended = vec![0.0; lattice.len() / width * xs.len()];
-        for (blended, lattice) in blended.chunks_exact_mut(xs.len()).zip(lattice.chunks_exact(width)) {
+        for (blended, lattice) in blended
+            .chunks_exact_mut(xs.len())
+            .zip(lattice.chunks_exact(width))
+        {
             for (blended, taps) in blended.iter_mut().zip(&columns) {
                 *blended = blend(taps.weights, four(lattice, taps.first as usize));
             }
         }
         for (out, taps) in out.chunks_exact_mut(xs.len()).zip(&rows) {
-            let [a, b, c, d] = [0, 1, 2, 3].map(|n| &blended[(taps.first as usize + n) * xs.len()..][..out.len()]);
+            let [a, b, c, d] =
+                [0, 1, 2, 3].map(|n| &blended[(taps.first as usize + n) * xs.len()..][..out.len()]);
             for i in 0..out.len() {
                 out[i] = blend(taps.weights, [a[i], b[i], c[i], d[i]]);
             }
@@ -72,16 +76,34 @@ impl Coarse {
         if lines(&columns).max(16.0) * lines(&rows) <= 16.0 * out.len() as f64 {
             let (lattice, width) = self.lattice(&mut columns, &mut rows);
             for ((out, x), y) in out.iter_mut().zip(columns).zip(rows) {
-                *out = patch(&lattice[y.first as usize * width + x.first as usize..], width, x, y);
+                *out = patch(
+                    &lattice[y.first as usize * width + x.first as usize..],
+                    width,
+                    x,
+                    y,
+                );
             }
         } else {
             let nodes = |taps: &[Taps], line: fn(i64) -> i64| -> Vec<f64> {
-                let around = |taps: &Taps| std::array::from_fn::<_, 16, _>(|n| (taps.first + line(n as i64)) as f64 * self.step);
+                let around = |taps: &Taps| {
+                    std::array::from_fn::<_, 16, _>(|n| {
+                        (taps.first + line(n as i64)) as f64 * self.step
+                    })
+                };
                 taps.iter().flat_map(around).collect()
             };
             let mut values = vec![0.0; 16 * out.len()];
-            self.inner.points(&nodes(&columns, |n| n % 4), &nodes(&rows, |n| n / 4), &mut [&mut values]);
-            for (((out, x), y), values) in out.iter_mut().zip(columns).zip(rows).zip(values.chunks_exact(16)) {
+            self.inner.points(
+                &nodes(&columns, |n| n % 4),
+                &nodes(&rows, |n| n / 4),
+                &mut [&mut values],
+            );
+            for (((out, x), y), values) in out
+                .iter_mut()
+                .zip(columns)
+                .zip(rows)
+                .zip(values.chunks_exact(16))
+            {
                 *out = patch(values, 4, x, y);
             }
         }
@@ -114,7 +136,13 @@ impl Coarse {
 
     #[inline(always)]
     fn all_taps(&self, coordinates: &[f64]) -> Vec<Taps> {
-        let mut all = vec![Taps { first: 0, weights: [f32::NAN; 4] }; coordinates.len()];
+        let mut all = vec![
+            Taps {
+                first: 0,
+                weights: [f32::NAN; 4]
+            };
+            coordinates.len()
+        ];
         for (taps, coordinate) in all.iter_mut().zip(coordinates) {
             let steps = coordinate / self.step;
             if steps.abs() < MAX_INDEX {
@@ -137,7 +165,8 @@ fn four(values: &[f32], at: usize) -> [f32; 4] {
 
 #[inline(always)]
 fn blend(weights: [f32; 4], values: [f32; 4]) -> f32 {
-    (weights[0] * values[0] + weights[1] * values[1]) + (weights[2] * values[2] + weights[3] * values[3])
+    (weights[0] * values[0] + weights[1] * values[1])
+        + (weights[2] * values[2] + weights[3] * values[3])
 }
 
 #[inline(always)]

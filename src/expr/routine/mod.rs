@@ -57,7 +57,9 @@ impl Routine {
             Self::Random(seed) => places::random(*seed, positions, out),
             Self::Distance(segments) => places::distance(segments, positions, out),
             Self::Raster(raster) => match positions {
-                Positions::Grid { x, y } => raster.sample_grid(x, &y[..out.len() / x.len()], out, x.len()),
+                Positions::Grid { x, y } => {
+                    raster.sample_grid(x, &y[..out.len() / x.len()], out, x.len())
+                }
                 Positions::Points { x, y } => raster.sample(x, y, out),
             },
             Self::NoiseRs(noise) => noise.sample(positions, out),
@@ -88,7 +90,11 @@ impl Routine {
             Self::Random(_) => Bounds::new(0.0, 1.0),
             Self::Distance(segments) => {
                 let along = |axis: usize| args[axis].low.abs().max(args[axis].high.abs());
-                Bounds::new(0.0, (along(0) + along(1) + segments[0].start_offset()) * 1.000_001).rounded()
+                Bounds::new(
+                    0.0,
+                    (along(0) + along(1) + segments[0].start_offset()) * 1.000_001,
+                )
+                .rounded()
             }
             Self::Raster(raster) => raster.bounds().into(),
             Self::NoiseRs(noise) => noise.bounds().into(),
@@ -108,18 +114,27 @@ impl Routine {
                 (true, _) => warped,
                 (false, _) => point,
             };
-            Cost { grid: grid * times, point: point * times }
+            Cost {
+                grid: grid * times,
+                point: point * times,
+            }
         };
         match self {
             Self::Fractal(fractal) => choose(fractal.cost(), 1.0),
             Self::Voronoi(_) => choose([0.3, 0.8, 3.5], 1.0),
             Self::Random(_) => Cost::flat(0.5),
-            Self::Distance(segments) => Cost { grid: 1.0, point: 0.4 * segments.len() as f64 },
+            Self::Distance(segments) => Cost {
+                grid: 1.0,
+                point: 0.4 * segments.len() as f64,
+            },
             Self::Raster(_) => choose([0.3, 0.3, 5.0], 1.0),
             Self::NoiseRs(noise) => Cost::flat(12.0 * noise.octaves as f64),
             Self::Coarse(coarse) => coarse.cost(),
             Self::Spots(spots) => spots.cost(),
-            Self::Spline(..) => Cost { grid: 0.3, point: 3.0 + arguments as f64 / 4.0 },
+            Self::Spline(..) => Cost {
+                grid: 0.3,
+                point: 3.0 + arguments as f64 / 4.0,
+            },
             Self::Biome(choice) => choice.cost(),
         }
     }
@@ -146,7 +161,10 @@ impl Routine {
 
 impl Cost {
     pub fn flat(cost: f64) -> Self {
-        Self { grid: cost, point: cost }
+        Self {
+            grid: cost,
+            point: cost,
+        }
     }
 }
 

@@ -55,7 +55,10 @@ impl Spots {
     /// `quantity` and `radius` are the bounds of those two of `inner`'s outputs.
     pub fn new(candidates: Candidates, inner: Program, quantity: Bounds, radius: Bounds) -> Self {
         let widest = f64::from(candidates.region_size as f32);
-        let highest = peak(quantity.high.max(0.0) as f32, radius.low.clamp(0.0, widest) as f32);
+        let highest = peak(
+            quantity.high.max(0.0) as f32,
+            radius.low.clamp(0.0, widest) as f32,
+        );
         Self {
             reach: radius.high.clamp(0.0, widest) * 1.000_001,
             bounds: Bounds::new(0.0, f64::from(highest) * 1.000_001).rounded(),
@@ -67,17 +70,23 @@ impl Spots {
 
     pub fn sample(&self, positions: Positions, out: &mut [f32]) {
         let extent = positions.extent(out.len());
-        let count = |[low, high]: [f64; 2]| (high - low + 2.0 * self.reach) / self.candidates.region_size + 1.0;
+        let count = |[low, high]: [f64; 2]| {
+            (high - low + 2.0 * self.reach) / self.candidates.region_size + 1.0
+        };
         if count(extent[0]) * count(extent[1]) <= MAX_SHARED_REGIONS {
             let mut near = Vec::new();
-            self.each_region(extent, |cones| near.extend(cones.iter().filter(|cone| cone.reaches(extent))));
+            self.each_region(extent, |cones| {
+                near.extend(cones.iter().filter(|cone| cone.reaches(extent)))
+            });
             return cones(&near, positions, out);
         }
         cones(&[], positions, out);
         for (index, height) in out.iter_mut().enumerate() {
             let [x, y] = positions.get(index);
             self.each_region([[x, x], [y, y]], |cones| {
-                *height = cones.iter().fold(*height, |height, cone| cone.raise(height, x, y));
+                *height = cones
+                    .iter()
+                    .fold(*height, |height, cone| cone.raise(height, x, y));
             });
         }
     }
@@ -98,18 +107,30 @@ impl Spots {
             let first = index(low - self.reach).max(-MAX_REGION);
             let last = index(high + self.reach).min(MAX_REGION);
             let empty = low.is_nan() || low > high;
-            if empty { RangeInclusive::new(1, 0) } else { first as i64..=last as i64 }
+            if empty {
+                RangeInclusive::new(1, 0)
+            } else {
+                first as i64..=last as i64
+            }
         });
         if columns.is_empty() {
             return;
         }
         for row in rows {
-            columns.clone().for_each(|column| visit(&self.region([column, row])));
+            columns
+                .clone()
+                .for_each(|column| visit(&self.region([column, row])));
         }
     }
 
     fn region(&self, key: [i64; 2]) -> Arc<[Cone]> {
-        if let Some(cones) = self.cache.read().unwrap_or_else(PoisonError::into_inner).regions.get(&key) {
+        if let Some(cones) = self
+            .cache
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .regions
+            .get(&key)
+        {
             return cones.clone();
         }
         let cones = self.choose(key);
@@ -127,18 +148,26 @@ impl Spots {
     fn choose(&self, key: [i64; 2]) -> Arc<[Cone]> {
         let [xs, ys] = self.candidates.of(key);
         let mut values = [(); 4].map(|()| vec![0.0; xs.len()]);
-        self.inner.points(&xs, &ys, &mut values.each_mut().map(Vec::as_mut_slice));
+        self.inner
+            .points(&xs, &ys, &mut values.each_mut().map(Vec::as_mut_slice));
         let [density, quantity, radius, favorability] = values;
 
         let size = self.candidates.region_size;
-        let total: f64 = density.iter().map(|&density| f64::from(density.max(0.0))).sum();
+        let total: f64 = density
+            .iter()
+            .map(|&density| f64::from(density.max(0.0)))
+            .sum();
         let mut wanted = total / xs.len() as f64 * size * size;
         let usable = |&n: &usize| quantity[n] > 0.0 && radius[n] > 0.0 && !favorability[n].is_nan();
         let mut order: Vec<_> = (0..xs.len()).filter(usable).collect();
         order.sort_by(|&a, &b| (favorability[b] + 0.0).total_cmp(&(favorability[a] + 0.0)));
         let accept = |n: usize| {
             let radius = radius[n].min(size as f32);
-            let cone = Cone { centre: [xs[n], ys[n]], radius, peak: peak(quantity[n], radius) };
+            let cone = Cone {
+                centre: [xs[n], ys[n]],
+                radius,
+                peak: peak(quantity[n], radius),
+            };
             let accepted = wanted > 0.0;
             wanted -= f64::from(quantity[n]);
             accepted.then_some(cone)
@@ -168,9 +197,17 @@ impl Candidates {
         let (mut us, mut vs) = (Vec::with_capacity(MAX_DARTS), Vec::with_capacity(MAX_DARTS));
         for dart in 0..self.darts() {
             let bits = seed.with(dart as u64).0;
-            let (u, v) = ((bits >> 40) as f32 / STEPS, (bits & 0xff_ffff) as f32 / STEPS);
-            let too_near = |(du, dv): (&f32, &f32)| (du - u) * (du - u) + (dv - v) * (dv - v) < apart * apart;
-            if !us.iter().zip(&vs).fold(false, |any, kept| any | too_near(kept)) {
+            let (u, v) = (
+                (bits >> 40) as f32 / STEPS,
+                (bits & 0xff_ffff) as f32 / STEPS,
+            );
+            let too_near =
+                |(du, dv): (&f32, &f32)| (du - u) * (du - u) + (dv - v) * (dv - v) < apart * apart;
+            if !us
+                .iter()
+                .zip(&vs)
+                .fold(false, |any, kept| any | too_near(kept))
+            {
                 us.push(u);
                 vs.push(v);
             }

@@ -52,8 +52,12 @@ pub fn sample<S: Simd, L: Lattice>(
         while column < xs.len() {
             let left = (xs.len() - column) / width::<S>();
             column += match left {
-                4.. if L::NARROW_SPAN && width::<S>() == 16 => strip.add::<S, L, 4>(simd, column, out),
-                2.. if L::NARROW_SPAN || width::<S>() == 16 => strip.add::<S, L, 2>(simd, column, out),
+                4.. if const { L::NARROW_SPAN && width::<S>() == 16 } => {
+                    strip.add::<S, L, 4>(simd, column, out)
+                }
+                2.. if const { L::NARROW_SPAN || width::<S>() == 16 } => {
+                    strip.add::<S, L, 2>(simd, column, out)
+                }
                 _ => strip.add::<S, L, 1>(simd, column, out),
             };
         }
@@ -72,8 +76,15 @@ struct Strip<'a> {
 impl Strip<'_> {
     /// Adds the octave to `N` vectors of columns. Returns how many columns that is.
     #[inline(always)]
-    fn add<S: Simd, L: Lattice, const N: usize>(&self, simd: S, column: usize, out: &mut [f32]) -> usize {
-        let Self { octave, rows, xs, .. } = *self;
+    fn add<S: Simd, L: Lattice, const N: usize>(
+        &self,
+        simd: S,
+        column: usize,
+        out: &mut [f32],
+    ) -> usize {
+        let Self {
+            octave, rows, xs, ..
+        } = *self;
         let zero = splat(simd, 0.0);
         let mut columns = [(zero.to_bits(), Across::<S>::new(zero)); N];
         for (n, slot) in columns.iter_mut().enumerate() {

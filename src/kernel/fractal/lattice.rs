@@ -125,7 +125,7 @@ impl<S: Simd> Across<S> {
 /// `6t^5 - 15t^4 + 10t^3`, as `t + a (t - 1/2) (6a - 2)` with `a = t^2 - t`.
 #[inline(always)]
 fn fade<S: Simd>(t: Floats<S>) -> Floats<S> {
-    let a = t.mul_sub_precise(t, t);
+    let a = t.fma(t, -t);
     a.fma(6.0, -2.0).fma(a * (t - 0.5), t)
 }
 
@@ -158,7 +158,7 @@ impl Lattice for Perlin {
 
     #[inline(always)]
     fn edge<S: Simd>(Vertices { west, east, .. }: Vertices<S>, x: Across<S>) -> Self::Edge<S> {
-        let gap = (east[0] - west[0]).mul_sub_precise(x.t, east[0]);
+        let gap = (east[0] - west[0]).fma(x.t, -east[0]);
         [
             x.fade.fma(gap, west[0] * x.t),
             x.fade.fma(east[1] - west[1], west[1]),
@@ -269,8 +269,16 @@ impl Lattice for Simplex {
         let from_west = x.t + lead;
         let from_east = from_west - 2.0;
         [
-            [(-from_west).fma(from_west, 3.0), west[0] * from_west, west[1]],
-            [(-from_east).fma(from_east, 3.0), east[0] * from_east, east[1]],
+            [
+                (-from_west).fma(from_west, 3.0),
+                west[0] * from_west,
+                west[1],
+            ],
+            [
+                (-from_east).fma(from_east, 3.0),
+                east[0] * from_east,
+                east[1],
+            ],
         ]
     }
 

@@ -144,7 +144,13 @@ fn octaves<L: Lattice>(settings: &Settings) -> Vec<Octave> {
         let [x, y] = [0, 1].map(|axis| {
             let frequency = multiple / settings.wavelength * L::CELLS[axis];
             let seed = seed.with(axis as u64);
-            Axis::new(axis, frequency, seed.unit(), seed.0 as u32, settings.reach[axis])
+            Axis::new(
+                axis,
+                frequency,
+                seed.unit(),
+                seed.0 as u32,
+                settings.reach[axis],
+            )
         });
         let gradients = L::gradients(weight / total * HEADROOM);
         Octave { x, y, gradients }

@@ -27,7 +27,9 @@ pub fn sample<S: Simd, L: Lattice>(
             }
             let (key_x, key_y) = (octave.x.key::<S>(x.cell), octave.y.key::<S>(y.cell));
             let cell = L::cell::<S>(&octave.gradients, key_x, key_y);
-            sum = fractal.fold.add::<S>(sum, L::at(cell, x.fraction, y.fraction));
+            sum = fractal
+                .fold
+                .add::<S>(sum, L::at(cell, x.fraction, y.fraction));
         }
         store(sum, out, at);
     }

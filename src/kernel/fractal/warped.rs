@@ -86,7 +86,11 @@ impl<S: Simd> Run<S> {
         let offset = signed::<S>(place.cell - place.cell[0]);
         let along = offset + place.fraction;
         let extent = [along.reduce_min(), along.reduce_max()];
-        Self { place, offset, extent }
+        Self {
+            place,
+            offset,
+            extent,
+        }
     }
 
     /// The first of the cells that the warp can reach, and how many there are.
@@ -96,7 +100,14 @@ impl<S: Simd> Run<S> {
         let first = (self.extent[0] + low - MARGIN).floor();
         let last = (self.extent[1] + high + MARGIN).floor();
         let near = low.abs() < NEAR && high.abs() < NEAR;
-        [first, if near { last - first + 1.0 } else { f32::INFINITY }]
+        [
+            first,
+            if near {
+                last - first + 1.0
+            } else {
+                f32::INFINITY
+            },
+        ]
     }
 }
 
@@ -146,7 +157,9 @@ impl<S: Simd> Patch<'_, S> {
     fn displace(&self, simd: S, row: usize) -> [[Floats<S>; 2]; 2] {
         let (at, y) = (row * self.stride, splat(simd, self.y.place.fraction[row]));
         [
-            self.octave.x.displace::<S>(self.x.place.fraction, load(simd, self.warp[0], at)),
+            self.octave
+                .x
+                .displace::<S>(self.x.place.fraction, load(simd, self.warp[0], at)),
             self.octave.y.displace::<S>(y, load(simd, self.warp[1], at)),
         ]
     }

@@ -59,12 +59,20 @@ impl Metric {
 
     #[inline(always)]
     pub fn length<S: Simd>(self, rank: Floats<S>) -> Floats<S> {
-        if self == Self::Euclidean { rank.sqrt() } else { rank }
+        if self == Self::Euclidean {
+            rank.sqrt()
+        } else {
+            rank
+        }
     }
 }
 
 #[inline(always)]
-pub fn measure<S: Simd, const N: usize>(simd: S, voronoi: &Voronoi, sites: &impl Sites<S, N>) -> Measured<S, N> {
+pub fn measure<S: Simd, const N: usize>(
+    simd: S,
+    voronoi: &Voronoi,
+    sites: &impl Sites<S, N>,
+) -> Measured<S, N> {
     match (voronoi.output, voronoi.need(), voronoi.metric) {
         // The usual metric gets loops with no branch in them.
         (Output::F1, _, Metric::Euclidean) => first(simd, Metric::Euclidean, sites),
@@ -75,7 +83,11 @@ pub fn measure<S: Simd, const N: usize>(simd: S, voronoi: &Voronoi, sites: &impl
 }
 
 #[inline(always)]
-fn first<S: Simd, const N: usize>(simd: S, metric: Metric, sites: &impl Sites<S, N>) -> Measured<S, N> {
+fn first<S: Simd, const N: usize>(
+    simd: S,
+    metric: Metric,
+    sites: &impl Sites<S, N>,
+) -> Measured<S, N> {
     let mut values = [splat(simd, f32::MAX); N];
     sites.each(
         #[inline(always)]
@@ -88,11 +100,19 @@ fn first<S: Simd, const N: usize>(simd: S, metric: Metric, sites: &impl Sites<S,
     for value in &mut values {
         *value = metric.length::<S>(*value);
     }
-    Measured { values, reach: values }
+    Measured {
+        values,
+        reach: values,
+    }
 }
 
 #[inline(always)]
-fn second<S: Simd, const N: usize>(simd: S, output: Output, metric: Metric, sites: &impl Sites<S, N>) -> Measured<S, N> {
+fn second<S: Simd, const N: usize>(
+    simd: S,
+    output: Output,
+    metric: Metric,
+    sites: &impl Sites<S, N>,
+) -> Measured<S, N> {
     let (mut values, mut reach) = ([splat(simd, f32::MAX); N], [splat(simd, f32::MAX); N]);
     sites.each(
         #[inline(always)]
@@ -117,7 +137,12 @@ fn second<S: Simd, const N: usize>(simd: S, output: Output, metric: Metric, site
 
 /// The outputs that need to know which site is nearest.
 #[inline(always)]
-fn nearest<S: Simd, const N: usize>(simd: S, output: Output, metric: Metric, sites: &impl Sites<S, N>) -> Measured<S, N> {
+fn nearest<S: Simd, const N: usize>(
+    simd: S,
+    output: Output,
+    metric: Metric,
+    sites: &impl Sites<S, N>,
+) -> Measured<S, N> {
     let zero = splat(simd, 0.0);
     let (mut reach, mut found) = ([splat(simd, f32::MAX); N], [[zero; 2]; N]);
     sites.each(
@@ -127,7 +152,11 @@ fn nearest<S: Simd, const N: usize>(simd: S, output: Output, metric: Metric, sit
                 let rank = metric.rank::<S>(offsets[n]);
                 let nearer = rank.simd_lt(reach[n]);
                 let [x, y] = offsets[n];
-                let x = if output == Output::Id { Floats::<S>::from_bits(hash) } else { x };
+                let x = if output == Output::Id {
+                    Floats::<S>::from_bits(hash)
+                } else {
+                    x
+                };
                 reach[n] = nearer.select(rank, reach[n]);
                 found[n] = [nearer.select(x, found[n][0]), nearer.select(y, found[n][1])];
             }
@@ -151,7 +180,9 @@ fn nearest<S: Simd, const N: usize>(simd: S, output: Output, metric: Metric, sit
                 reach[n] += values[n].sqrt();
                 values[n].sqrt() * 0.5
             }
-            Output::Id => signed::<S>((found[n][0].to_bits() * 0x7feb_352d) >> 8) * (1.0 / 16_777_216.0),
+            Output::Id => {
+                signed::<S>((found[n][0].to_bits() * 0x7feb_352d) >> 8) * (1.0 / 16_777_216.0)
+            }
             Output::OffsetX => found[n][0],
             Output::OffsetY => found[n][1],
             _ => reach[n],

@@ -88,7 +88,13 @@ impl Voronoi {
     pub fn new(settings: &Settings) -> Self {
         let [x, y] = [0, 1].map(|axis| {
             let key = settings.seed.with(axis as u64).0 as u32;
-            Axis::new(axis, 1.0 / settings.wavelength, 0.0, key, settings.reach[axis])
+            Axis::new(
+                axis,
+                1.0 / settings.wavelength,
+                0.0,
+                key,
+                settings.reach[axis],
+            )
         });
         Self {
             x,
@@ -114,7 +120,9 @@ impl Voronoi {
     /// Writes the output at each position.
     pub fn sample(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
         match (positions, warp) {
-            (Positions::Grid { x, y }, None) => dispatch!(level(), simd => self.grid(simd, x, y, out)),
+            (Positions::Grid { x, y }, None) => {
+                dispatch!(level(), simd => self.grid(simd, x, y, out))
+            }
             _ => dispatch!(level(), simd => self.runs(simd, positions, warp, out)),
         }
     }
@@ -196,33 +204,54 @@ impl Voronoi {
             }
             let grouped = out.len() - out.len() % (GROUP * lanes);
             let listed = grouped > 0 && {
-                let extent = [x.measure(simd, 0, grouped, &mut px), y.measure(simd, 0, grouped, &mut py)];
+                let extent = [
+                    x.measure(simd, 0, grouped, &mut px),
+                    y.measure(simd, 0, grouped, &mut py),
+                ];
                 list.fill(simd, self, [x.cells[0], y.cells[0]], extent)
             };
             let done = if listed { grouped } else { 0 };
             for at in (0..done).step_by(GROUP * lanes) {
                 let (mut xs, mut ys) = ([splat(simd, 0.0); GROUP], [splat(simd, 0.0); GROUP]);
                 for n in 0..GROUP {
-                    (xs[n], ys[n]) = (load(simd, &px, at + n * lanes), load(simd, &py, at + n * lanes));
+                    (xs[n], ys[n]) = (
+                        load(simd, &px, at + n * lanes),
+                        load(simd, &py, at + n * lanes),
+                    );
                 }
-                for (n, value) in list.sample::<S, GROUP>(self, xs, ys).into_iter().enumerate() {
+                for (n, value) in list
+                    .sample::<S, GROUP>(self, xs, ys)
+                    .into_iter()
+                    .enumerate()
+                {
                     store(nan_where::<S>(xs[n] + ys[n], value), out, at + n * lanes);
                 }
             }
             for at in (done..out.len()).step_by(lanes) {
                 let place = [x.get(simd, at), y.get(simd, at)];
                 let value = search::sample(self, place);
-                store(nan_where::<S>(place[0].fraction + place[1].fraction, value), out, at);
+                store(
+                    nan_where::<S>(place[0].fraction + place[1].fraction, value),
+                    out,
+                    at,
+                );
             }
         }
     }
 
     #[inline(always)]
-    fn place<S: Simd>(&self, simd: S, positions: Positions, warp: Warp, at: usize) -> [Place<S>; 2] {
+    fn place<S: Simd>(
+        &self,
+        simd: S,
+        positions: Positions,
+        warp: Warp,
+        at: usize,
+    ) -> [Place<S>; 2] {
         let [x, y] = match positions {
             Positions::Grid { x, y } => [
                 self.x.place(simd, x, at & (x.len() - 1)),
-                self.y.place(simd, &[y[at >> x.len().trailing_zeros()]; 16], 0),
+                self.y
+                    .place(simd, &[y[at >> x.len().trailing_zeros()]; 16], 0),
             ],
             Positions::Points { x, y } => [self.x.place(simd, x, at), self.y.place(simd, y, at)],
         };

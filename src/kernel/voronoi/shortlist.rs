@@ -39,9 +39,21 @@ impl Shortlist {
 
     /// Lists the sites for a box, measured from the cell `origin`. False if they are too many.
     #[inline(always)]
-    pub fn fill<S: Simd>(&mut self, simd: S, voronoi: &Voronoi, origin: [u32; 2], extent: [[f32; 2]; 2]) -> bool {
+    pub fn fill<S: Simd>(
+        &mut self,
+        simd: S,
+        voronoi: &Voronoi,
+        origin: [u32; 2],
+        extent: [[f32; 2]; 2],
+    ) -> bool {
         let [[west, east], [south, north]] = extent;
-        if !(-NEAR < west && west <= east && east < NEAR && -NEAR < south && south <= north && north < NEAR) {
+        if !(-NEAR < west
+            && west <= east
+            && east < NEAR
+            && -NEAR < south
+            && south <= north
+            && north < NEAR)
+        {
             return false;
         }
         let farthest = voronoi.metric.farthest();
@@ -75,7 +87,10 @@ impl Shortlist {
         self.len = 0;
         for at in (0..cells).step_by(width::<S>()) {
             let [dx, dy] = self.offsets(simd, at, centre);
-            let gap = [(dx.abs() - half[0]).greater(0.0), (dy.abs() - half[1]).greater(0.0)];
+            let gap = [
+                (dx.abs() - half[0]).greater(0.0),
+                (dy.abs() - half[1]).greater(0.0),
+            ];
             let real = lane_numbers(simd).simd_lt((cells - at) as f32);
             let mut near = (voronoi.metric.rank::<S>(gap).simd_le(reach) & real).to_bitmask();
             while near != 0 {
@@ -91,15 +106,26 @@ impl Shortlist {
     ///
     /// No output's distance changes faster than the sample moves, so the centre's bounds them all.
     #[inline(always)]
-    fn reach<S: Simd>(&self, simd: S, voronoi: &Voronoi, cells: usize, centre: [f32; 2], half: [f32; 2]) -> Floats<S> {
+    fn reach<S: Simd>(
+        &self,
+        simd: S,
+        voronoi: &Voronoi,
+        cells: usize,
+        centre: [f32; 2],
+        half: [f32; 2],
+    ) -> Floats<S> {
         let (metric, far) = (voronoi.metric, splat(simd, f32::MAX));
-        let radius = metric.length::<S>(metric.rank::<S>([splat(simd, half[0]), splat(simd, half[1])]));
+        let radius =
+            metric.length::<S>(metric.rank::<S>([splat(simd, half[0]), splat(simd, half[1])]));
         let (mut first, mut second, mut found) = (far, far, [far; 2]);
         for at in (0..cells).step_by(width::<S>()) {
             let offsets = self.offsets(simd, at, centre);
             let rank = metric.rank::<S>(offsets);
             let nearer = rank.simd_lt(first);
-            found = [nearer.select(offsets[0], found[0]), nearer.select(offsets[1], found[1])];
+            found = [
+                nearer.select(offsets[0], found[0]),
+                nearer.select(offsets[1], found[1]),
+            ];
             (first, second) = (rank.lesser(first), rank.greater(first).lesser(second));
         }
         let least = splat(simd, first.reduce_min());
@@ -129,7 +155,12 @@ impl Shortlist {
 
     /// The output at `N` vectors of samples inside the box.
     #[inline(always)]
-    pub fn sample<S: Simd, const N: usize>(&self, voronoi: &Voronoi, x: [Floats<S>; N], y: [Floats<S>; N]) -> [Floats<S>; N] {
+    pub fn sample<S: Simd, const N: usize>(
+        &self,
+        voronoi: &Voronoi,
+        x: [Floats<S>; N],
+        y: [Floats<S>; N],
+    ) -> [Floats<S>; N] {
         let samples = Samples::<S, N> { list: self, x, y };
         measure(x[0].token(), voronoi, &samples).values
     }

@@ -1,0 +1,178 @@
+//! The images and template layers that a world's expressions read, each made when first named.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::blueprint::Blueprint;
+use super::source;
+use crate::expr::{Data, ImageRequest, suggest};
+use crate::kernel::hash::Seed;
+use crate::kernel::raster::Raster;
+use crate::template::image::{Channel, Image, MAX_FILE_BYTES, MAX_PIXELS};
+use crate::template::{LAYERS, Template};
+
+/// In the order of [`ImageRequest::CHANNELS`].
+const CHANNELS: [Channel; 6] = [
+    Channel::Grey,
+    Channel::Red,
+    Channel::Green,
+    Channel::Blue,
+    Channel::Alpha,
+    Channel::Terrarium,
+];
+/// The most pixels in all of a world's images.
+const MAX_TOTAL_PIXELS: u64 = 4 * MAX_PIXELS;
+
+/// A world file's images, which all its seeds share.
+#[derive(Debug, Default)]
+pub struct Images {
+    /// `None` for one that could not be read.
+    by_path: Mutex<BTreeMap<PathBuf, Option<Arc<Image>>>>,
+    /// Each one's digest, by the source that names it and the path as written there.
+    digests: Mutex<BTreeMap<(usize, String), [u8; 32]>>,
+}
+
+/// The layers of one seed's template that have been read. The others are not kept.
+#[derive(Debug, Default)]
+pub struct Layers(Mutex<BTreeMap<String, Arc<Raster>>>);
+
+/// Supplies one compilation.
+pub struct Rasters<'a> {
+    blueprint: &'a Blueprint,
+    seed: Seed,
+    images: &'a Images,
+    layers: &'a Layers,
+    /// Only a world's first compilation reads files, so that its fingerprint covers them all.
+    read_files: bool,
+    template: OnceCell<Template>,
+}
+
+impl<'a> Rasters<'a> {
+    pub fn new(
+        blueprint: &'a Blueprint,
+        seed: Seed,
+        images: &'a Images,
+        layers: &'a Layers,
+        read_files: bool,
+    ) -> Self {
+        Self {
+            blueprint,
+            seed,
+            images,
+            layers,
+            read_files,
+            template: OnceCell::new(),
+        }
+    }
+}
+
+impl Images {
+    pub fn paths(&self) -> Vec<PathBuf> {
+        lock(&self.by_path).keys().cloned().collect()
+    }
+
+    /// The digest of each image's pixels, in an order that the sources decide.
+    pub fn digests(&self) -> Vec<[u8; 32]> {
+        lock(&self.digests).values().copied().collect()
+    }
+
+    fn get(&self, path: PathBuf, read: bool) -> Result<Arc<Image>, String> {
+        let mut images = lock(&self.by_path);
+        match images.get(&path) {
+            Some(Some(image)) => return Ok(image.clone()),
+            _ if !read => {
+                return Err("this is not one of the images that the world file uses".into());
+            }
+            _ => images.insert(path.clone(), None),
+        };
+        let image = Image::decode(&source::read(&path, MAX_FILE_BYTES)?);
+        let image =
+            Arc::new(image.map_err(|error| format!("cannot use {}: {error}", path.display()))?);
+        let pixels = images
+            .values()
+            .flatten()
+            .chain([&image])
+            .map(|image| image.size().iter().product::<usize>());
+        if pixels.sum::<usize>() as u64 > MAX_TOTAL_PIXELS {
+            return Err(format!(
+                "a world's images are limited to {MAX_TOTAL_PIXELS} pixels in all"
+            ));
+        }
+        images.insert(path, Some(image.clone()));
+        Ok(image)
+    }
+}
+
+impl Layers {
+    pub fn bytes(&self) -> usize {
+        lock(&self.0).values().map(|layer| layer.bytes()).sum()
+    }
+}
+
+impl Data for Rasters<'_> {
+    fn template(&self, layer: &str) -> Result<Arc<Raster>, (String, Option<String>)> {
+        let Some(settings) = &self.blueprint.template else {
+            return Err((
+                "this world has no template".into(),
+                Some("add a `[template]` table".into()),
+            ));
+        };
+        if let Some(known) = lock(&self.layers.0).get(layer) {
+            return Ok(known.clone());
+        }
+        // No lock is held here: building waits on the thread pool, whose jobs may take it.
+        let template = LAYERS.contains(&layer).then(|| {
+            self.template
+                .get_or_init(|| Template::build(settings, self.seed))
+        });
+        let raster = template
+            .and_then(|template| template.layer(layer))
+            .ok_or_else(|| {
+                let help = suggest(layer, LAYERS)
+                    .unwrap_or_else(|| format!("it can be '{}'", LAYERS.join("', '")));
+                (
+                    format!("unknown template layer '{}'", layer.escape_debug()),
+                    Some(help),
+                )
+            })?;
+        Ok(lock(&self.layers.0)
+            .entry(layer.into())
+            .or_insert(raster)
+            .clone())
+    }
+
+    fn image(&self, request: &ImageRequest) -> Result<Arc<Raster>, (String, Option<String>)> {
+        let source = self
+            .blueprint
+            .literals
+            .get(request.definition)
+            .map_or(0, |literal| literal.source);
+        let path = self.blueprint.sources[source].resolve(request.path);
+        let image = path
+            .and_then(|path| self.images.get(path, self.read_files))
+            .map_err(|message| (message, None))?;
+        if self.read_files {
+            lock(&self.images.digests)
+                .entry((source, request.path.into()))
+                .or_insert_with(|| image.digest());
+        }
+        let channel = ImageRequest::CHANNELS
+            .iter()
+            .position(|&name| name == request.channel)
+            .unwrap_or(0);
+        let placement = image.centred([request.spacing; 2]);
+        Ok(Arc::new(image.raster(
+            CHANNELS[channel],
+            request.edge,
+            placement,
+            request.filter,
+        )))
+    }
+}
+
+/// Nothing here is left half done by a panic, so a poisoned lock is as good as any.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
