@@ -56,6 +56,7 @@ impl Layout {
     }
 
     /// The LOD 0 cell that holds a coordinate, and how far across it the coordinate lies (0 to 1).
+    #[inline]
     pub fn cell(&self, coordinate: f64) -> (i64, f64) {
         let cells = coordinate / self.spacing;
         let index = cells.floor();
@@ -153,6 +154,7 @@ impl Surface {
     /// The height at `(u, v)` in a cell with corners `[h00, h10, h01, h11]`.
     ///
     /// Clients repeat this formula, so it uses no fused operations and its order is fixed.
+    #[inline]
     pub fn height(self, corners: [f32; 4], u: f64, v: f64) -> f64 {
         let [h00, h10, h01, h11] = corners.map(f64::from);
         match self {
@@ -169,6 +171,7 @@ impl Surface {
     }
 
     /// The rise of [`Self::height`] per cell, along x and along y.
+    #[inline]
     pub fn gradient(self, corners: [f32; 4], u: f64, v: f64) -> [f64; 2] {
         let [h00, h10, h01, h11] = corners.map(f64::from);
         let (south, north, west, east) = (h10 - h00, h11 - h01, h01 - h00, h11 - h10);

@@ -1,9 +1,13 @@
 //! Heights and normals at points.
 
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
 use super::error::{check_count, check_position, invalid};
-use super::samples::{CORNERS, Index, Samples, normal};
+use super::samples::{CORNERS, Index, Samples, normal, offset};
 use super::{Ground, QueryError};
-use crate::grid::{MAX_COORDINATE, check_coordinate};
+use crate::grid::{Layout, MAX_COORDINATE, Surface, check_coordinate};
+use crate::kernel::simd::level;
 
 /// The most points in one query.
 pub const MAX_POINTS: usize = 250_000;
@@ -88,62 +92,99 @@ impl Ground<'_> {
 
     fn surface(&self, x: &[f64], y: &[f64], normals: bool) -> Result<Heights, QueryError> {
         let mut samples = Samples::new(*self, x.len());
-        let layout = samples.layout;
-        let mut found = Heights::default();
-        found.heights.reserve_exact(x.len());
-        let mut cells = Cells::default();
-        for (x, y) in x.chunks(BATCH).zip(y.chunks(BATCH)) {
-            found.cached_count += cells.read(&mut samples, x, y)?;
-            let height = |&(corners, [u, v]): &Cell| layout.surface.height(corners, u, v) as f32;
-            found.heights.extend(cells.cells.iter().map(height));
-            if normals {
-                let normal = |&(corners, at): &Cell| normal(&layout, corners, at).map(|n| n as f32);
-                found.normals.extend(cells.cells.iter().map(normal));
-            }
+        let mut found = Heights {
+            heights: vec![0.0; x.len()],
+            normals: vec![[0.0; 3]; if normals { x.len() } else { 0 }],
+            cached_count: 0,
+        };
+        let (layout, mut batch) = (samples.layout, Batch::default());
+        let mut normals = found.normals.chunks_mut(BATCH);
+        let points = x.chunks(BATCH).zip(y.chunks(BATCH));
+        for ((x, y), heights) in points.zip(found.heights.chunks_mut(BATCH)) {
+            samples.meter.spend(x.len() as f64 * POINT_NS)?;
+            batch.cells.resize(x.len(), Cell::default());
+            dispatch!(level(), simd => place(simd, layout, x, y, &mut batch.cells));
+            found.cached_count += batch.read_corners(&mut samples)?;
+            let normals = normals.next().unwrap_or_default();
+            dispatch!(level(), simd => interpolate(simd, layout, &batch.cells, heights, normals));
         }
         Ok(found)
     }
 }
 
-/// A cell's corners, and a point's place in it.
-type Cell = ([f32; 4], [f64; 2]);
+/// The cell under a point.
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    index: Index,
+    /// The point's place in it.
+    at: [f64; 2],
+    corners: [f32; 4],
+}
 
-/// The cells under a batch of points.
+/// With vector instructions, rounding down needs no call.
+#[simd]
+fn place<S: Simd>(_: S, layout: Layout, x: &[f64], y: &[f64], cells: &mut [Cell]) {
+    for ((&x, &y), cell) in x.iter().zip(y).zip(cells) {
+        let ((i, u), (j, v)) = (layout.cell(x), layout.cell(y));
+        (cell.index, cell.at) = ([i, j], [u, v]);
+    }
+}
+
+/// With vector instructions, choosing a triangle needs no branch, which would be a coin toss.
+#[simd]
+fn interpolate<S: Simd>(
+    _: S,
+    layout: Layout,
+    cells: &[Cell],
+    heights: &mut [f32],
+    normals: &mut [[f32; 3]],
+) {
+    #[inline(always)]
+    fn fill(surface: Surface, cells: &[Cell], heights: &mut [f32]) {
+        for (height, cell) in heights.iter_mut().zip(cells) {
+            *height = surface.height(cell.corners, cell.at[0], cell.at[1]) as f32;
+        }
+    }
+    match layout.surface {
+        Surface::MainDiagonal => fill(Surface::MainDiagonal, cells, heights),
+        Surface::AntiDiagonal => fill(Surface::AntiDiagonal, cells, heights),
+        Surface::Bilinear => fill(Surface::Bilinear, cells, heights),
+    }
+    for (unit, cell) in normals.iter_mut().zip(cells) {
+        *unit = normal(&layout, cell.corners, cell.at).map(|part| part as f32);
+    }
+}
+
 #[derive(Default)]
-struct Cells {
+struct Batch {
     cells: Vec<Cell>,
     /// The cells that no tile covers, and their corners.
     missing: Vec<usize>,
     missing_corners: Vec<[Index; 4]>,
 }
 
-impl Cells {
-    /// Returns how many came from the caller's tiles.
-    fn read(&mut self, samples: &mut Samples, x: &[f64], y: &[f64]) -> Result<usize, QueryError> {
-        samples.meter.spend(x.len() as f64 * POINT_NS)?;
-        self.cells.clear();
-        self.cells.reserve(x.len());
+impl Batch {
+    /// Returns how many cells came from the caller's tiles.
+    fn read_corners(&mut self, samples: &mut Samples) -> Result<usize, QueryError> {
         self.missing.clear();
         self.missing_corners.clear();
         let mut cached = 0;
-        for (&x, &y) in x.iter().zip(y) {
-            let ((i, u), (j, v)) = (samples.layout.cell(x), samples.layout.cell(y));
-            let (tile, [column, row]) = samples.locate([i, j]);
+        for (n, cell) in self.cells.iter_mut().enumerate() {
+            let (tile, [column, row]) = samples.locate(cell.index);
             let slot = samples.visit(tile, CORNERS.len() as f64)?;
             cached += usize::from(slot.cached);
             if let Some(heightmap) = &slot.heightmap {
-                self.cells.push((heightmap.corners(column, row), [u, v]));
+                cell.corners = heightmap.corners(column, row);
             } else {
-                let corners = CORNERS.map(|[east, north]| [i + east, j + north]);
-                self.missing_corners.push(corners);
-                self.missing.push(self.cells.len());
-                self.cells.push(([0.0; 4], [u, v]));
+                self.missing.push(n);
+                self.missing_corners
+                    .push(CORNERS.map(|to| offset(cell.index, to)));
             }
         }
         if !self.missing.is_empty() {
             let heights = samples.evaluate(self.missing_corners.as_flattened())?;
-            for (&cell, &corners) in self.missing.iter().zip(heights.as_chunks().0) {
-                self.cells[cell].0 = corners;
+            for (&n, &corners) in self.missing.iter().zip(heights.as_chunks().0) {
+                self.cells[n].corners = corners;
             }
         }
         Ok(cached)

@@ -149,12 +149,17 @@ impl<'a> Samples<'a> {
     }
 }
 
+pub(super) fn offset(cell: Index, by: Index) -> Index {
+    [cell[0] + by[0], cell[1] + by[1]]
+}
+
 fn key([x, y]: Index) -> Option<TileKey> {
     let (x, y) = (x.try_into().ok()?, y.try_into().ok()?);
     Some(TileKey { x, y, lod: 0 })
 }
 
 /// The upward unit normal of the surface at `(u, v)` in a cell.
+#[inline]
 pub(super) fn normal(layout: &Layout, corners: [f32; 4], [u, v]: [f64; 2]) -> [f64; 3] {
     let [east, north] = layout.surface.gradient(corners, u, v);
     let up = layout.spacing;

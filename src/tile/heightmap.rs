@@ -103,11 +103,13 @@ impl Heightmap {
     }
 
     /// The heights of row `j`.
+    #[inline]
     pub fn row(&self, j: usize) -> &[f32] {
         &self.heights[j * self.grid.width..][..self.grid.width]
     }
 
     /// The corners of cell `(i, j)`, in the order that [`crate::grid::Surface`] takes them.
+    #[inline]
     pub fn corners(&self, i: usize, j: usize) -> [f32; 4] {
         let (south, north) = (self.row(j), self.row(j + 1));
         [south[i], south[i + 1], north[i], north[i + 1]]

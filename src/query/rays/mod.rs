@@ -8,7 +8,7 @@ mod path;
 
 use self::path::{Crossing, Path};
 use super::error::{check_count, check_position, invalid};
-use super::samples::{CORNERS, Index, Samples};
+use super::samples::{CORNERS, Index, Samples, offset};
 use super::{Ground, QueryError};
 use crate::tile::Heightmap;
 
@@ -206,10 +206,6 @@ impl Caster<'_> {
         }
         Ok(None)
     }
-}
-
-fn offset(cell: Index, by: Index) -> Index {
-    [cell[0] + by[0], cell[1] + by[1]]
 }
 
 /// Which two of `to`'s [`CORNERS`] its neighbour `from` lacks.

@@ -1,6 +1,6 @@
 //! Heights to packed bytes.
 
-use fearless_simd::{dispatch, i16x32, i32x16, prelude::*, u8x64};
+use fearless_simd::{dispatch, f32x16, i16x32, i32x16, prelude::*, u8x64};
 use fearless_simd_macros::simd;
 
 use super::{
@@ -40,61 +40,112 @@ pub fn encode(heights: &[f32], size: usize, step: f64) -> Result<Vec<u8>, PackEr
     Ok(writer.bytes)
 }
 
-/// Rounds to whole steps, ties to even. Adding 1.5 * 2^52 leaves the result in the low bits.
+/// Adding this rounds to a whole number, ties to even, and leaves it in the low bits.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+
 #[inline(always)]
 fn steps(height: f32, per_metre: f64) -> i32 {
-    (f64::from(height) * per_metre + (3_u64 << 51) as f64).to_bits() as i32
+    (f64::from(height) * per_metre + ROUNDER).to_bits() as i32
+}
+
+/// [`steps`] for a vector.
+#[inline(always)]
+fn vector_steps<S: Simd>(heights: f32x16<S>, per_metre: f64, exact_in_f32: bool) -> i32x16<S> {
+    if exact_in_f32 {
+        return (heights * per_metre as f32).round_ties_even().to_int();
+    }
+    let (low, high) = heights.widen();
+    let low: i32x16<S> = (low * per_metre + ROUNDER).bitcast();
+    low.unzip_low((high * per_metre + ROUNDER).bitcast::<i32x16<S>>())
 }
 
 /// Returns the greatest magnitude among the heights. If that is out of range, the bytes are junk.
 #[simd]
 fn write<S: Simd>(simd: S, heights: &[f32], groups: Groups, scale: f64, out: &mut Writer) -> f32 {
-    write_edges(simd, heights, groups, scale, out);
+    let edge_peak = write_edges(simd, heights, groups, scale, out);
     let (cells, size) = (groups.cells, groups.cells + 1);
-    // A band's differences, after the row before it. Each row has a zero to its west, at COLUMNS - 1.
-    let stride = COLUMNS + groups.blocks_across * COLUMNS;
-    let mut band = vec![0; (ROWS + 1) * stride];
-    let (mut south, mut row) = (vec![0; size], vec![0; size]);
-    let mut peak = quantise(simd, &heights[..size], scale, &mut south);
-    for rows in heights[size..].chunks(ROWS * size) {
-        band.copy_within(ROWS * stride.., 0);
-        let differences = band[stride..].chunks_exact_mut(stride);
-        for (heights, differences) in rows.chunks_exact(size).zip(differences) {
-            peak = peak.max(quantise(simd, heights, scale, &mut row));
-            let (west, south_west) = (&row[..cells], &south[..cells]);
-            let (here, below) = (&row[1..][..cells], &south[1..][..cells]);
-            for (i, difference) in differences[COLUMNS..][..cells].iter_mut().enumerate() {
-                let rise = here[i].wrapping_sub(west[i]);
-                *difference = rise.wrapping_sub(below[i].wrapping_sub(south_west[i]));
-            }
-            std::mem::swap(&mut south, &mut row);
+    let power_of_two = scale.to_bits() << 12 == 0 && (scale as f32).is_normal();
+    let zero = i32x16::splat(simd, 0);
+    let mut peak = zero;
+    // For each column of blocks, the steps and the differences of the row below the next block.
+    let mut below = Vec::with_capacity(groups.blocks_across);
+    for left in (1..size).step_by(COLUMNS) {
+        let row = load(simd, &heights[left..]);
+        below.push((vector_steps(row, scale, power_of_two), zero));
+    }
+    for bottom in (1..size).step_by(ROWS) {
+        let rows = ROWS.min(size - bottom);
+        // For each row, the last lanes hold the rise and the difference just west of the next block.
+        let (mut west_rises, mut west_differences) = ([zero; ROWS], [zero; ROWS]);
+        for (j, rise) in (bottom..size).zip(&mut west_rises) {
+            let south = steps(heights[(j - 1) * size], scale);
+            *rise = i32x16::splat(simd, steps(heights[j * size], scale).wrapping_sub(south));
         }
-        write_band(simd, &band, cells, rows.len() / size, out);
+        for (left, below) in (1..size).step_by(COLUMNS).zip(&mut below) {
+            let (mut south, mut south_difference) = *below;
+            let mut smooth = [zero; ROWS];
+            for j in 0..ROWS {
+                let row = load(simd, &heights[(bottom + j).min(cells) * size + left..]);
+                peak = peak.max(row.abs().bitcast::<i32x16<S>>());
+                let whole = vector_steps(row, scale, power_of_two);
+                let rise = whole - south;
+                let difference = rise - west_rises[j].slide::<15>(rise);
+                let west = west_differences[j].slide::<15>(difference);
+                smooth[j] = difference - ((west + south_difference + 1) >> 1);
+                (west_rises[j], west_differences[j]) = (rise, difference);
+                (south, south_difference) = (whole, difference);
+            }
+            *below = (south, south_difference);
+            if rows < ROWS || left + COLUMNS > size {
+                crop(&mut west_differences, size - left, rows);
+                crop(&mut smooth, size - left, rows);
+            }
+            out.write_group(simd, &west_differences, &smooth);
+        }
     }
     out.write_quotients(simd);
-    f32::from_bits(peak)
+    // The bits of magnitudes order NaN above everything.
+    f32::from_bits(edge_peak.max(peak.reduce_max() as u32))
 }
 
-/// Returns the bits of the greatest magnitude, which order NaN above everything.
+/// The first heights of a slice. Past a row's end they are the next row's, or zeros.
 #[inline(always)]
-fn quantise<S: Simd>(_: S, heights: &[f32], scale: f64, whole: &mut [i32]) -> u32 {
-    // A tile's odd first sample goes apart, so that the loop below has no remainder.
-    whole[0] = steps(heights[0], scale);
-    let mut peak = heights[0].abs().to_bits();
-    for (whole, &height) in whole[1..].iter_mut().zip(&heights[1..]) {
-        *whole = steps(height, scale);
-        peak = peak.max(height.abs().to_bits());
+fn load<S: Simd>(simd: S, heights: &[f32]) -> f32x16<S> {
+    if let Some(first) = heights.first_chunk() {
+        return f32x16::load_array_ref(simd, first);
     }
-    peak
+    let mut padded = [0.0; COLUMNS];
+    padded[..heights.len()].copy_from_slice(heights);
+    f32x16::load_array(simd, padded)
 }
 
+/// Fills the part of a block that overhangs the tile with zeros.
 #[inline(always)]
-fn write_edges<S: Simd>(simd: S, heights: &[f32], groups: Groups, scale: f64, out: &mut Writer) {
+fn crop<S: Simd>(block: &mut Residuals<S>, columns: usize, rows: usize) {
+    let simd = block[0].simd;
+    let inside = i32x16::from_fn(simd, |i| -i32::from(i < columns));
+    for (j, row) in block.iter_mut().enumerate() {
+        *row = *row & inside & -i32::from(j < rows);
+    }
+}
+
+/// Returns the bits of the greatest magnitude on the edges.
+#[inline(always)]
+fn write_edges<S: Simd>(
+    simd: S,
+    heights: &[f32],
+    groups: Groups,
+    scale: f64,
+    out: &mut Writer,
+) -> u32 {
+    let mut peak = heights[0].abs().to_bits();
     let (mut plain, mut smooth) = (vec![0; groups.edge * GROUP], vec![0; groups.edge * GROUP]);
     for (edge, stride) in [1, groups.cells + 1].into_iter().enumerate() {
         let (mut last, mut last_difference) = (steps(heights[0], scale), 0);
         for n in 0..groups.cells {
-            let whole = steps(heights[(n + 1) * stride], scale);
+            let height = heights[(n + 1) * stride];
+            peak = peak.max(height.abs().to_bits());
+            let whole = steps(height, scale);
             let difference = whole.wrapping_sub(last);
             plain[edge * groups.cells + n] = difference;
             smooth[edge * groups.cells + n] = difference.wrapping_sub(last_difference);
@@ -110,32 +161,7 @@ fn write_edges<S: Simd>(simd: S, heights: &[f32], groups: Groups, scale: f64, ou
         }
         out.write_group(simd, &rows[0], &rows[1]);
     }
-}
-
-#[inline(always)]
-fn write_band<S: Simd>(simd: S, band: &[i32], cells: usize, rows: usize, out: &mut Writer) {
-    let stride = band.len() / (ROWS + 1);
-    let zero = i32x16::splat(simd, 0);
-    for left in (0..cells).step_by(COLUMNS) {
-        let (mut plain, mut smooth) = ([zero; ROWS], [zero; ROWS]);
-        let mut south = i32x16::from_slice(simd, &band[COLUMNS + left..][..COLUMNS]);
-        for j in 0..ROWS {
-            let row = &band[(j + 1) * stride + COLUMNS + left - 1..][..=COLUMNS];
-            plain[j] = i32x16::from_slice(simd, &row[1..]);
-            let west = i32x16::from_slice(simd, &row[..COLUMNS]);
-            smooth[j] = plain[j] - ((west + south + 1) >> 1);
-            south = plain[j];
-        }
-        if rows < ROWS || left + COLUMNS > cells {
-            // A block that overhangs the tile is filled with zeros.
-            for j in 0..ROWS {
-                let inside = |i| -i32::from(j < rows && left + i < cells);
-                let inside = i32x16::from_fn(simd, inside);
-                (plain[j], smooth[j]) = (plain[j] & inside, smooth[j] & inside);
-            }
-        }
-        out.write_group(simd, &plain, &smooth);
-    }
+    peak
 }
 
 struct Writer {
