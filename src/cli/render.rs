@@ -75,7 +75,8 @@ struct View {
     #[arg(long, value_name = "W,H", default_value = "1024,1024")]
     #[arg(value_parser = args::size, allow_hyphen_values = true)]
     size: [usize; 2],
-    /// Metres a pixel [default: the world's spacing from an --origin, otherwise 8 times that]
+    /// Metres a pixel [default: the world's spacing from an --origin, otherwise enough to show the
+    /// whole template, or 8,192 samples]
     #[arg(long, value_name = "S", value_parser = args::positive, allow_negative_numbers = true)]
     spacing: Option<f64>,
 }
@@ -139,8 +140,10 @@ impl View {
             let size = extent.map(|metres| ((metres / spacing).round() as usize).max(1));
             return Ok(export::grid(&layout, area.south_west(), size, spacing)?);
         }
-        let zoom = if self.origin.is_some() { 1.0 } else { 8.0 };
-        let spacing = self.spacing.unwrap_or(zoom * layout.spacing);
+        let spacing = self.spacing.unwrap_or(match self.origin {
+            Some(_) => layout.spacing,
+            None => export::overview(world) / self.size[0].min(self.size[1]) as f64,
+        });
         let centre = self.centre.unwrap_or_default();
         let corner = |axis: usize| centre[axis] - (self.size[axis] / 2) as f64 * spacing;
         let origin = self.origin.unwrap_or([corner(0), corner(1)]);

@@ -92,7 +92,7 @@ pub fn grid(
     })
 }
 
-/// Metres across a first look at a world.
+/// Metres across a first look at a world: its whole template, if it has one.
 pub fn overview(world: &World) -> f64 {
-    8192.0 * world.layout().spacing
+    world.extent().unwrap_or(8192.0 * world.layout().spacing)
 }

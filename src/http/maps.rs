@@ -48,7 +48,7 @@ pub async fn image(
         },
     );
     // Colouring and compressing take about 10 ns a pixel.
-    let cost = Duration::from_nanos((65536.0 * (world.height().cost() / 4.0 + 10.0)) as u64);
+    let cost = Duration::from_nanos((65536.0 * (world.height().grid_cost() + 10.0)) as u64);
     let make = move |world: &World, _: &_| Ok(layer.png(world, tile)?.into());
     let png = api
         .service

@@ -122,7 +122,7 @@ async fn glb(
         );
         return Err(Error::invalid("format", message));
     }
-    let nanos = grid.samples() as f64 * world.height().cost() / 4.0 + bytes as f64 / 4.0;
+    let nanos = grid.samples() as f64 * world.height().grid_cost() + bytes as f64 / 4.0;
     let cost = Duration::from_nanos(nanos as u64);
     let make = move |world: &World, _: &_| Ok(tile_glb(world, key)?.into());
     api.service

@@ -48,9 +48,12 @@ impl Plan {
     ) -> Result<Self> {
         let mut sheets = Vec::new();
         for (content, levels) in contents {
+            let first = sheets.len();
             for level in levels {
                 sheets.push(Sheet::new(world, area, content.clone(), level)?);
             }
+            // A trial, so that layers which the world cannot give never claim a folder.
+            sheets[first].file(0).make(world)?;
         }
         let plan = Self(sheets);
         ensure!(
@@ -69,17 +72,7 @@ impl Plan {
     pub fn file(&self, mut n: u64) -> File<'_> {
         for sheet in &self.0 {
             if n < sheet.len() {
-                let [xs, ys] = &sheet.indices;
-                let (n, rows) = (n as i64, ys.end - ys.start);
-                let (x, y) = ((xs.start + n / rows) as i32, (ys.start + n % rows) as i32);
-                return File {
-                    content: &sheet.content,
-                    key: TileKey {
-                        x,
-                        y,
-                        lod: sheet.level,
-                    },
-                };
+                return sheet.file(n);
             }
             n -= sheet.len();
         }
@@ -123,6 +116,20 @@ impl Sheet {
             "the area lies off the web map, which ends 20,037,508 m from the origin"
         );
         Ok(sheet)
+    }
+
+    fn file(&self, n: u64) -> File<'_> {
+        let [xs, ys] = &self.indices;
+        let (n, rows) = (n as i64, ys.end - ys.start);
+        let (x, y) = ((xs.start + n / rows) as i32, (ys.start + n % rows) as i32);
+        File {
+            content: &self.content,
+            key: TileKey {
+                x,
+                y,
+                lod: self.level,
+            },
+        }
     }
 
     fn len(&self) -> u64 {

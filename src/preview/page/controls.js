@@ -102,9 +102,9 @@ export class Controls {
     const { name } = param;
     const limits = { min: String(param.min), max: String(param.max) };
     const inputs = [
-      make("input", { type: "number", ...limits, step: "any", ariaLabel: `${name} value` }),
-      make("input", { type: "range", ...limits, step: String(stepOf(param)), ariaLabel: name }),
-    ];
+      { type: "number", step: "any", ariaLabel: `${name} value` },
+      { type: "range", step: String(stepOf(param)), ariaLabel: name },
+    ].map((kind) => make("input", { ...limits, ...kind }));
     for (const each of inputs) {
       each.oninput = () => {
         if (Number.isFinite(each.valueAsNumber)) this.#edit((view) => view.params.set(name, each.valueAsNumber));

@@ -3,6 +3,9 @@
 /** @import {Problem} from "./api.js" */
 import { find, make } from "./dom.js";
 
+/** An excerpt has at most this many bytes before the place. Past that, columns no longer line up. */
+const CONTEXT = 200;
+
 /** @type {Record<"file" | "frame", Problem[]>} */
 const current = { file: [], frame: [] };
 
@@ -33,6 +36,7 @@ function card({ message, file, line, column = 1, excerpt, help }) {
  */
 function marked(text, column) {
   const before = [...text].slice(0, column - 1).join("");
+  if (new TextEncoder().encode(before).length >= CONTEXT) return [text];
   const rest = text.slice(before.length);
   const word = /^([\p{L}\p{N}_]+|.?)/u.exec(rest)?.[0] ?? "";
   return [before, make("mark", {}, word), rest.slice(word.length)];
