@@ -159,7 +159,7 @@ fn eroded_layers(
         let (base, hills) = (base[[i, j]], ease(0.2 + 1.3 * hills[[i, j]]));
         // A knoll at the origin turns rivers away from where players start.
         let from_origin = regions::distance([i as f32, j as f32], [side as f32 / 2.0; 2]);
-        let hills = hills.max(ease(1.5 - 80.0 * from_origin / side as f32));
+        let hills = hills.max(0.7 * ease(1.5 - 80.0 * from_origin / side as f32));
         let lowland = 0.02 + base.max(0.0).sqrt() * (0.04 + 0.2 * hills * hills);
         let uplift = lowland + (1.0 - lowland) * mountains[[i, j]];
         if base > 0.0 { uplift } else { 0.0 }

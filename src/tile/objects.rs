@@ -13,8 +13,6 @@ use crate::world::{NotFinite, ObjectKind, Output, World};
 
 /// An area that can hold more objects than this is refused.
 pub const MAX_OBJECTS: usize = 1 << 22;
-/// The least and the greatest [`Object::scale`].
-const SCALE: [f64; 2] = [0.75, 1.25];
 
 /// Something that stands on the ground.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +29,7 @@ pub struct Object {
     pub z: f32,
     /// About the vertical, in radians from 0 to 2 pi.
     pub rotation: f32,
-    /// A factor on the model's size, from 0.75 to 1.25.
+    /// A factor on the model's size, within the kind's `scale`.
     pub scale: f32,
     /// The kind's `amount` expression there.
     pub amount: f32,
@@ -111,6 +109,7 @@ fn place(
         found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));
         let amounts = evaluate(world, Output::Amount(index), &found)?;
         let heights = surface(world, &found, ground)?;
+        let [least, greatest] = kind.scale;
         let parts = found.iter().zip(heights).zip(amounts);
         objects.extend(parts.map(|((found, z), amount)| Object {
             id: found.seed.0,
@@ -119,7 +118,7 @@ fn place(
             y: found.y,
             z,
             rotation: (found.seed.with(1).unit() * TAU) as f32,
-            scale: (SCALE[0] + found.seed.with(2).unit() * (SCALE[1] - SCALE[0])) as f32,
+            scale: (least + found.seed.with(2).unit() * (greatest - least)) as f32,
             amount,
         }));
     }

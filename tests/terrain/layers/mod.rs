@@ -12,6 +12,7 @@ mod objects;
 mod rasters;
 mod regions;
 mod template;
+mod worlds;
 
 /// Ground that is steep in places and flat in others.
 const HILLS: &str = r#"
@@ -62,4 +63,22 @@ fn normal_at(world: &World, x: f64, y: f64, step: f64) -> [f64; 3] {
     let east = [2.0 * step, 0.0, height(1.0, 0.0) - height(-1.0, 0.0)];
     let north = [0.0, 2.0 * step, height(0.0, 1.0) - height(0.0, -1.0)];
     cross(east, north)
+}
+
+/// The pixels of a square that can be reached from `start` through those that `passes` allows.
+fn flood(side: usize, start: usize, passes: impl Fn(usize) -> bool) -> Vec<usize> {
+    let (mut reached, mut seen, mut next) = (vec![start], vec![false; side * side], 0);
+    seen[start] = true;
+    while let Some(&pixel) = reached.get(next) {
+        let around = |at: usize| at.saturating_sub(1)..side.min(at + 2);
+        for j in around(pixel / side) {
+            for other in around(pixel % side).map(|i| j * side + i) {
+                if passes(other) && !std::mem::replace(&mut seen[other], true) {
+                    reached.push(other);
+                }
+            }
+        }
+        next += 1;
+    }
+    reached
 }

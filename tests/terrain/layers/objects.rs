@@ -134,7 +134,10 @@ fn objects_stand_on_the_finest_surface() {
 
 #[test]
 fn rotation_and_scale_vary_and_amount_follows_its_expression() {
-    let world = hills("", &(kind("ore", 4.0, "0.5") + "amount = 'x + 2 * y'"));
+    let world = hills(
+        "",
+        &(kind("ore", 4.0, "0.5") + "scale = [0.5, 3]\namount = 'x + 2 * y'"),
+    );
     let all = objects(&world, key(0, 0, 0), None).unwrap();
     assert!(
         all.iter()
@@ -148,7 +151,7 @@ fn rotation_and_scale_vary_and_amount_follows_its_expression() {
         tenths == (0..10).collect()
     };
     assert!(spans(|object| object.rotation, 0.0, TAU as f32));
-    assert!(spans(|object| object.scale, 0.75, 1.25));
+    assert!(spans(|object| object.scale, 0.5, 3.0));
 }
 
 #[test]
@@ -163,11 +166,11 @@ fn the_seed_moves_objects_and_another_kind_does_not() {
     let (alone, both) = (places("", &tree, 0), kind("rock", 9.0, "1") + &tree);
     assert_eq!(alone, places("", &both, 1));
     for others in [places("", &both, 0), places("seed = 2", &tree, 0)] {
-        assert!(
-            others
+        assert!(others.iter().all(|other| {
+            alone
                 .iter()
-                .all(|other| alone.iter().all(|tree| tree.1 != other.1))
-        );
+                .all(|tree| tree.0 != other.0 && (tree.1, tree.2) != (other.1, other.2))
+        }));
     }
 }
 

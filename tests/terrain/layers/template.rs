@@ -5,7 +5,7 @@ use terrain::kernel::hash::Seed;
 use terrain::kernel::simd::InstructionSet;
 use terrain::template::{LAYERS, Settings, Template};
 
-use super::bits;
+use super::{bits, flood};
 
 const SIDE: usize = 200;
 /// Metres.
@@ -45,23 +45,6 @@ fn at(template: &Template, name: &str, x: f64, y: f64) -> f32 {
 
 fn metres_apart(a: usize, b: usize) -> f64 {
     (centre(a % SIDE) - centre(b % SIDE)).hypot(centre(a / SIDE) - centre(b / SIDE))
-}
-
-/// The pixels that can be reached from `start` through those that `passes` allows.
-fn flood(start: usize, passes: impl Fn(usize) -> bool) -> Vec<usize> {
-    let (mut reached, mut seen, mut next) = (vec![start], vec![false; SIDE * SIDE], 0);
-    seen[start] = true;
-    while let Some(&pixel) = reached.get(next) {
-        for offset in [1, SIDE - 1, SIDE, SIDE + 1] {
-            for other in [pixel - offset, pixel + offset] {
-                if passes(other) && !std::mem::replace(&mut seen[other], true) {
-                    reached.push(other);
-                }
-            }
-        }
-        next += 1;
-    }
-    reached
 }
 
 #[test]
@@ -157,7 +140,7 @@ fn a_range_is_one_long_chain() {
         };
         let mountains = layer(&Template::build(&settings, Seed(seed)), "mountains");
         let high: Vec<_> = (0..SIDE * SIDE).filter(|&n| mountains[n] > 0.15).collect();
-        let chain = flood(high[high.len() / 2], |n| mountains[n] > 0.02);
+        let chain = flood(SIDE, high[high.len() / 2], |n| mountains[n] > 0.02);
         assert!(high.iter().filter(|n| chain.contains(n)).count() > high.len() * 9 / 10);
         let farthest = |from| high.iter().map(move |&to| metres_apart(from, to));
         let length = high
@@ -178,7 +161,7 @@ fn every_river_reaches_the_sea() {
     assert!(wet.len() > 500);
     for &pixel in wet.iter().step_by(10) {
         assert!(
-            flood(pixel, is_river)
+            flood(SIDE, pixel, is_river)
                 .iter()
                 .any(|&n| f64::from(coast[n]) < 1.5 * PIXEL)
         );
