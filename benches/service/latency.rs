@@ -15,7 +15,7 @@ use crate::load::{self, Connection, GET_TILE, SAMPLE_HEIGHTS, frame, layers, til
 use crate::server::Server;
 use crate::{median, quantile, scatter};
 
-const BUILTINS: [&str; 1] = ["hills"];
+const BUILTINS: [&str; 1] = ["continents"];
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run() -> Result<()> {

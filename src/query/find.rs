@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::area::Rect;
 use super::error::{check_count, check_position, check_radius, invalid};
-use super::samples::{GRID_ADVANTAGE, Index, Samples, normal};
+use super::samples::{Index, Samples, normal};
 use super::{Ground, QueryError};
 use crate::grid::{Grid, MAX_COORDINATE, MAX_LOD, OutOfRange};
 use crate::world::{Output, Sampler, World};
@@ -325,7 +325,7 @@ fn evaluate(
     grid: &Grid,
     values: &mut Vec<f32>,
 ) -> Result<(), QueryError> {
-    let each_ns = 1.0 + sampler.cost() / GRID_ADVANTAGE;
+    let each_ns = 1.0 + sampler.grid_cost();
     samples.meter.spend(grid.samples() as f64 * each_ns)?;
     values.resize(grid.samples(), 0.0);
     Ok(sampler.grid(grid, &mut [values])?)

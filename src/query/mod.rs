@@ -37,3 +37,7 @@ pub use ground::{Ground, TileLookup};
 pub use heights::{HeightMode, Heights, MAX_POINTS, check_points};
 pub use rays::{Hit, MAX_RAY_CELLS, MAX_RAYS, Ray};
 pub use viewers::{MAX_VIEWER_TILES, MAX_VIEWERS, Step, View, Viewers};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct LibraryPage;

@@ -14,10 +14,10 @@ pub(super) type Index = [i64; 2];
 /// A cell's corners, in the order that [`crate::grid::Surface`] takes them.
 pub(super) const CORNERS: [Index; 4] = [[0, 0], [1, 0], [0, 1], [1, 1]];
 
-/// About how many samples of a grid cost as much as one scattered point.
-pub(super) const GRID_ADVANTAGE: f64 = 6.0;
 /// The most samples that one query keeps in tiles of its own: 16 MiB.
 const MAX_GENERATED_SAMPLES: usize = 4 << 20;
+/// The time to list a point for evaluation.
+const POINT_NS: f64 = 2.0;
 /// The time to look up one of the caller's tiles.
 const LOOKUP_NS: f64 = 100.0;
 
@@ -112,9 +112,16 @@ impl<'a> Samples<'a> {
         Ok(())
     }
 
-    /// How many scattered points cost as much as one tile, its set-up included.
+    /// The time to generate a tile, with its set-up and the search for its extremes.
+    fn tile_ns(&self) -> f64 {
+        let each = self.ground.world.height().grid_cost() + 0.2;
+        self.layout.tile_size().pow(2) as f64 * each + 2000.0
+    }
+
+    /// How many scattered points cost as much as one tile.
     fn tile_points(&self) -> f64 {
-        self.layout.tile_size().pow(2) as f64 / GRID_ADVANTAGE + 256.0
+        let sampler = self.ground.world.height();
+        self.tile_ns() / (sampler.cost() + POINT_NS)
     }
 
     #[cold]
@@ -122,7 +129,7 @@ impl<'a> Samples<'a> {
         self.slots[at].allowance = f64::INFINITY;
         let world = self.ground.world;
         let samples = self.generated_samples + self.layout.tile_size().pow(2);
-        let ns = self.tile_points() * world.height().cost();
+        let ns = self.tile_ns();
         if samples > MAX_GENERATED_SAMPLES || !self.meter.can_spend(ns) {
             return Ok(());
         }

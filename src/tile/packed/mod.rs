@@ -14,6 +14,7 @@
 
 mod decode;
 mod encode;
+mod writer;
 
 pub use decode::{Unpacked, decode};
 pub use encode::encode;
