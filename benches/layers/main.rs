@@ -158,8 +158,9 @@ fn climate(world: &World, seed: usize, spacing: f64) -> Vec<f32> {
         y0: 0,
         stride: 1,
         spacing,
-        width: 257,
-        height: 257,
+        // The shape of the blocks that a world evaluates biomes in.
+        width: 32,
+        height: 1024,
     };
     let text = format!("perlin(x, y, wavelength = 2000, octaves = 8, seed = {seed})");
     let mut values = vec![0.0; grid.samples()];

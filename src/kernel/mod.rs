@@ -3,6 +3,7 @@
 pub mod boxes;
 pub mod hash;
 pub mod raster;
+mod run;
 pub mod simd;
 
 mod axis;

@@ -47,7 +47,13 @@ fn the_index_matches_brute_force() {
         let boxes = random_boxes(&mut random, count, axes);
         let index = BoxIndex::new(&boxes);
         // From samples that creep, through scattered ones, to squares that overflow.
-        for (step, samples) in [(0.004, 203), (0.06, 100), (1.0, 50), (1e30, 18), (1.0, 1)] {
+        for (step, samples) in [
+            (0.004, if count < 500 { 2300 } else { 203 }),
+            (0.06, 100),
+            (1.0, 50),
+            (1e30, 18),
+            (1.0, 1),
+        ] {
             let walk = |_| {
                 let mut at = random.f32() - 0.5;
                 let next = |_| {
