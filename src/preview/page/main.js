@@ -138,5 +138,10 @@ listen(sceneCanvas, {
   zoom: (factor) => edit((_, shown) => view.zoom(factor, [0, 0], shown)),
 });
 new ResizeObserver(() => edit(() => {})).observe(stage);
-addEventListener("hashchange", () => edit(() => (view = View.parse(location.hash))));
+addEventListener("hashchange", () => {
+  // A box that has the focus would keep its old text.
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+  view = View.parse(location.hash);
+  edit(() => {});
+});
 void watch();

@@ -27,12 +27,8 @@ export class FlatMap {
     const kept = subject === this.#subject ? this.#layers : [];
     this.#subject = subject;
 
-    const sheet = make("canvas", { width: frame.image.width, height: frame.image.height });
-    const context = /** @type {CanvasRenderingContext2D} */ (sheet.getContext("2d"));
-    context.putImageData(frame.image, 0, 0);
     const live = frame.markers.reduce((sum, kind) => sum + (kind.count ?? 0), 0) <= MOST_LIVE_DOTS;
-    if (!live) drawDots(context, frame, [0.5, sheet.height - 0.5], spacing);
-    const added = { frame, sheet, live };
+    const added = { frame, sheet: paint(frame, !live), live };
     this.#layers = final ? [...kept.slice(-2), added] : [added, ...kept.slice(-1).filter(isFinerThan(spacing))];
   }
 
@@ -59,6 +55,19 @@ export class FlatMap {
   }
 }
 
+/**
+ * A frame as a canvas with a pixel for each sample.
+ * @param {Frame} frame
+ * @param {boolean} withObjects
+ */
+export function paint(frame, withObjects) {
+  const sheet = make("canvas", { width: frame.image.width, height: frame.image.height });
+  const context = /** @type {CanvasRenderingContext2D} */ (sheet.getContext("2d"));
+  context.putImageData(frame.image, 0, 0);
+  if (withObjects) drawDots(context, frame, [0.5, sheet.height - 0.5], frame.request.spacing);
+  return sheet;
+}
+
 /** @param {number} spacing */
 function isFinerThan(spacing) {
   return (/** @type {{frame: Frame}} */ layer) => layer.frame.request.spacing < spacing;
@@ -73,7 +82,7 @@ function isFinerThan(spacing) {
 function drawDots(context, frame, [left, bottom], scale) {
   context.strokeStyle = "#000b";
   for (const { color, offsets, min_distance: apart } of frame.markers) {
-    const radius = clamp((0.3 * apart) / scale, 0.6, 5);
+    const radius = clamp((0.3 * apart) / scale, 0.9, 5);
     context.fillStyle = color;
     for (let n = 0; n < offsets.length; n += 2) {
       const [x, y] = [left + offsets[n] / scale, bottom - offsets[n + 1] / scale];

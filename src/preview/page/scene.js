@@ -3,6 +3,7 @@
 /** @import {Frame} from "./api.js" */
 /** @import {View} from "./view.js" */
 import { find, fitPixels } from "./dom.js";
+import { paint } from "./map.js";
 import { FRAGMENT, VERTEX } from "./shaders.js";
 
 /** How tall a field that is not in metres stands, and the most that anything does, in widths. */
@@ -41,7 +42,7 @@ export class Scene {
     gl.activeTexture(gl.TEXTURE0);
     gl.texImage2D(gl.TEXTURE_2D, 0, gl.R32F, width, height, 0, gl.RED, gl.FLOAT, frame.shape);
     gl.activeTexture(gl.TEXTURE1);
-    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, frame.image);
+    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, paint(frame, true));
     gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, triangles(width + 2, height + 2), gl.STATIC_DRAW);
     const low = frame.shape.reduce((a, b) => Math.min(a, b));
     const high = frame.shape.reduce((a, b) => Math.max(a, b));

@@ -37,7 +37,7 @@ export class View {
   /** The 3D camera in degrees, and how many times heights are stretched. */
   yaw = -20;
   pitch = 36;
-  lift = 2;
+  lift = 1.5;
 
   /** @param {string} hash A URL's fragment. What is missing or malformed keeps its default. */
   static parse(hash) {
@@ -147,7 +147,7 @@ export class View {
       layer: this.layer === "field" ? { field: this.field } : this.layer === "biomes" ? "biomes" : "relief",
       // Without heights to shade by, the 3D view would take the biomes' indices for its shape.
       shade: this.shade || (!flat && this.layer === "biomes"),
-      objects: this.objects && flat && coarser === 0,
+      objects: this.objects && coarser === 0,
       shape: !flat,
       origin: ends.map(([first]) => first * spacing),
       size: ends.map(([first, end]) => end - first + 1),
