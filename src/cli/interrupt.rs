@@ -28,6 +28,10 @@ pub fn discard_on_signal<'a>(files: impl IntoIterator<Item = &'a Destination>) -
 #[cfg(unix)]
 fn listen() -> io::Result<impl Future<Output = i32>> {
     use tokio::signal::unix::{SignalKind, signal};
+    // Unhandled, SIGXFSZ kills a process whose file passes `ulimit -f`. Handled, the write just fails.
+    // tokio never removes a handler.
+    const SIGXFSZ: i32 = 25;
+    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
     let (mut interrupt, mut terminate) = (
         signal(SignalKind::interrupt())?,
         signal(SignalKind::terminate())?,

@@ -3,17 +3,33 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
 use serde::{Serialize, Serializer};
 
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
+use crate::kernel::simd::level;
 use crate::world::World;
 
 /// Red, green and blue. Displays as `#rrggbb`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Color(pub [u8; 3]);
 
+/// A colour as one lane of a vector, with red in its lowest byte.
+pub type Pixel = u32;
+
 impl Color {
+    pub(super) fn pixel(self) -> Pixel {
+        let [red, green, blue] = self.0;
+        u32::from_le_bytes([red, green, blue, 0])
+    }
+
+    pub(super) fn of_pixel(pixel: Pixel) -> Self {
+        let [red, green, blue, _] = pixel.to_le_bytes();
+        Self([red, green, blue])
+    }
+
     const fn hex(rgb: u32) -> Self {
         let [_, red, green, blue] = rgb.to_be_bytes();
         Self([red, green, blue])
@@ -37,7 +53,7 @@ impl Serialize for Color {
 const STEPS: usize = 1024;
 
 /// From the lowest value to the highest, with zero between the halves.
-type Table = [Color; 2 * STEPS];
+type Table = [Pixel; 2 * STEPS];
 
 /// Pairs of a distance from zero (0 to 1) and its colour.
 type Stops = [(f32, u32)];
@@ -85,8 +101,8 @@ static VALUES: LazyLock<Table> = LazyLock::new(|| {
 
 fn table(below: &Stops, above: &Stops) -> Table {
     std::array::from_fn(|index| match index.checked_sub(STEPS) {
-        Some(step) => blend(above, step),
-        None => blend(below, STEPS - 1 - index),
+        Some(step) => blend(above, step).pixel(),
+        None => blend(below, STEPS - 1 - index).pixel(),
     })
 }
 
@@ -134,17 +150,42 @@ impl Scale {
     }
 
     /// A value's colour.
-    #[inline]
     pub fn color(&self, value: f32) -> Color {
-        let below = value < 0.0;
-        let rate = if below { self.rates[0] } else { self.rates[1] };
-        let step = (((value - self.start).abs() * rate) as u32).min(STEPS as u32 - 1) as usize;
-        self.table[if below {
-            STEPS - 1 - step
-        } else {
-            STEPS + step
-        }]
+        Color::of_pixel(self.pixel(value))
     }
+
+    /// Each value's colour.
+    pub fn paint(&self, values: &[f32], pixels: &mut [Pixel]) {
+        dispatch!(level(), simd => paint(simd, *self, values, pixels));
+    }
+
+    #[inline(always)]
+    fn pixel(&self, value: f32) -> Pixel {
+        const LAST: f32 = (STEPS - 1) as f32;
+        let below = value < 0.0;
+        let steps = (value - self.start).abs() * if below { self.rates[0] } else { self.rates[1] };
+        let steps = if steps < LAST { steps } else { LAST };
+        let index = if below {
+            LAST - steps
+        } else {
+            STEPS as f32 + steps
+        };
+        self.table[whole(index) as usize % (2 * STEPS)]
+    }
+}
+
+#[simd]
+fn paint<S: Simd>(_: S, scale: Scale, values: &[f32], pixels: &mut [Pixel]) {
+    for (pixel, &value) in pixels.iter_mut().zip(values) {
+        *pixel = scale.pixel(value);
+    }
+}
+
+/// The nearest whole number to a value from 0 to 2^22. Adding 2^23 leaves it in the low bits, which
+/// vectorises where a saturating cast does not.
+#[inline(always)]
+pub fn whole(value: f32) -> u32 {
+    (value + 8_388_608.0).to_bits() & 0x7f_ffff
 }
 
 /// The heights found on a few small grids of growing reach. Proven bounds are often far wider.

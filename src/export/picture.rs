@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::palette::Scale;
-use super::{Error, Legend, png, shading};
+use super::palette::{Pixel, Scale, whole};
+use super::{Color, Error, Legend, png, shading};
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
 use crate::world::{Output, Sampler, World};
@@ -54,25 +54,38 @@ impl Picture {
             Subject::Values(_) => Some(Scale::for_values(picture.range())),
         };
         picture.pixels = match picture.scale {
-            Some(scale) => picture.paint(shade, |value| scale.color(value).0),
-            None => picture.paint(shade, |index| world.biomes()[index as usize].color),
+            Some(scale) => picture.paint(shade, |values, row| scale.paint(values, row)),
+            None => {
+                let colors: Vec<_> = world
+                    .biomes()
+                    .iter()
+                    .map(|b| Color(b.color).pixel())
+                    .collect();
+                picture.paint(shade, |indices, row| {
+                    for (pixel, &index) in row.iter_mut().zip(indices) {
+                        *pixel = colors[whole(index) as usize];
+                    }
+                })
+            }
         };
         Ok(picture)
     }
 
-    fn paint(&self, shade: bool, color: impl Fn(f32) -> [u8; 3] + Sync) -> Vec<[u8; 3]> {
+    fn paint(&self, shade: bool, color: impl Fn(&[f32], &mut [Pixel]) + Sync) -> Vec<[u8; 3]> {
         let mut pixels = vec![[0; 3]; self.grid.samples()];
         let rows = pixels
             .par_rchunks_mut(self.grid.width)
             .enumerate()
             .with_min_len(ONE_THREAD / self.grid.width + 1);
-        rows.for_each(|(j, row)| {
-            for (pixel, &value) in row.iter_mut().zip(self.row(&self.values, j)) {
-                *pixel = color(value);
-            }
+        let new_row = || vec![0; self.grid.width];
+        rows.for_each_init(new_row, |row, (j, out)| {
+            color(self.row(&self.values, j), row);
             if shade {
                 let heights = self.heights.as_ref().unwrap_or(&self.values);
                 shading::shade_row(&self.grid, heights, j, row);
+            }
+            for (out, &pixel) in out.iter_mut().zip(&*row) {
+                *out = Color::of_pixel(pixel).0;
             }
         });
         pixels

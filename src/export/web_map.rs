@@ -8,6 +8,7 @@ use std::ops::{Range, RangeInclusive};
 
 use serde_json::json;
 
+use super::palette::whole;
 use super::{Area, Error, Picture, RowOrder, Subject, png};
 use crate::grid::Grid;
 use crate::world::{Output, World};
@@ -122,7 +123,7 @@ impl MapLayer {
             Self::Relief => Picture::draw(world, &grid, &Subject::Relief, true)?.png(),
             Self::Terrarium => png::rgb(SIDE, &pixels(world, Output::Height, &grid, terrarium)?),
             Self::Biomes => {
-                let indices = pixels(world, Output::Biome, &grid, |index| index as u8)?;
+                let indices = pixels(world, Output::Biome, &grid, |index| whole(index) as u8)?;
                 let palette: Vec<_> = world.biomes().iter().map(|biome| biome.color).collect();
                 png::indexed(SIDE, &indices, &palette)
             }
@@ -187,7 +188,9 @@ fn pixels<T>(
 
 /// To the nearest 1/256 m. Heights past 32,768 m either way take the nearest code.
 fn terrarium(height: f32) -> [u8; 3] {
-    let code = ((f64::from(height) + 32768.0) * 256.0 + 0.5) as u32;
-    let [_, red, green, blue] = code.min(0xff_ffff).to_be_bytes();
+    // Adding 2^52 leaves the nearest whole number in the low bits, faster than a saturating cast.
+    let code =
+        (f64::from(height) * 256.0 + 8_388_608.0).clamp(0.0, 16_777_215.0) + (1_u64 << 52) as f64;
+    let [.., red, green, blue] = code.to_bits().to_be_bytes();
     [red, green, blue]
 }

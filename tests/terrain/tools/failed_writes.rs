@@ -69,9 +69,8 @@ mod unix {
             .map(String::as_str)
             .chain(["render --size 300"])
         {
-            let script = format!(
-                "trap '' XFSZ; ulimit -f 8; exec \"$0\" {command} plane.toml --field secret_ore -o old"
-            );
+            let script =
+                format!("ulimit -f 8; exec \"$0\" {command} plane.toml --field secret_ore -o old");
             let mut shell = Command::new("sh");
             shell
                 .args(["-c", &script, env!("CARGO_BIN_EXE_terrain")])
