@@ -11,7 +11,7 @@ use crate::grid::Grid;
 use crate::world::Sampler;
 
 /// The samples held by all threads together. Each is four bytes, and as many again once encoded.
-const SAMPLES_IN_FLIGHT: usize = 16 << 20;
+const SAMPLES_IN_FLIGHT: usize = 12 << 20;
 /// The samples that a band aims for, so that it stays in the processor's cache.
 const BAND_SAMPLES: usize = 1 << 21;
 /// Fewer rows than this repeat too much of the work that is done once a column.

@@ -1,6 +1,6 @@
 //! OpenEXR files: one channel, `Y`, of 32-bit floats in uncompressed scan lines.
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Seek};
 
 use exr::block::chunk::{Chunk, CompressedBlock, CompressedScanLineBlock};
 use exr::block::writer::ChunksWriter;
@@ -18,6 +18,10 @@ pub fn write(
     scale: impl Fn(&mut [f32]) + Sync,
     file: &Destination,
 ) -> Result<(), Error> {
+    if file.handle().stream_position().is_err() {
+        let cause = "an exr file's index is written last, which a pipe does not allow";
+        return Err(file.error(io::Error::other(cause)));
+    }
     let Bands { grid, order, .. } = bands;
     let channel = ChannelDescription::new("Y", SampleType::F32, true);
     let header = Header::new("".into(), (grid.width, grid.height), vec![channel].into());
