@@ -22,7 +22,10 @@ const TABLES: [(&str, Table); 5] = [
 fn main() {
     let (mut wanted, mut prefix) = (Vec::new(), String::new());
     for arg in std::env::args().skip(1).filter(|arg| !arg.starts_with('-')) {
-        match (TABLES.iter().find(|table| table.0 == arg), arg.parse::<InstructionSet>()) {
+        match (
+            TABLES.iter().find(|table| table.0 == arg),
+            arg.parse::<InstructionSet>(),
+        ) {
             (Some(table), _) => wanted.push(*table),
             (_, Ok(set)) => set.select(),
             _ => prefix = arg,

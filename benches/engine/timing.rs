@@ -39,20 +39,36 @@ pub struct Tiles {
 }
 
 impl Tiles {
-    pub const USUAL: Self = Self { side: 257, spacing: 1.0, lod: 0, distance: 0.0 };
+    pub const USUAL: Self = Self {
+        side: 257,
+        spacing: 1.0,
+        lod: 0,
+        distance: 0.0,
+    };
 
     pub fn next(&self, random: &mut Rng) -> Grid {
         let (stride, middle) = (1 << self.lod, (self.distance / self.spacing) as i64);
         let span = (self.side as i64 - 1) * stride;
         let keys = (4_000_000 / span).clamp(1, 200);
         let [x0, y0] = [(); 2].map(|()| middle + random.i64(-keys..keys) * span);
-        Grid { x0, y0, stride, spacing: self.spacing, width: self.side, height: self.side }
+        Grid {
+            x0,
+            y0,
+            stride,
+            spacing: self.spacing,
+            width: self.side,
+            height: self.side,
+        }
     }
 
     /// The seconds of each of several tiles.
     pub fn time(&self, sampler: &Sampler, random: &mut Rng) -> Vec<f64> {
         let mut out = vec![0.0; self.side * self.side];
-        runs(|| sampler.grid(&self.next(random), &mut [&mut out]).expect("finite"))
+        runs(|| {
+            sampler
+                .grid(&self.next(random), &mut [&mut out])
+                .expect("finite")
+        })
     }
 
     /// The median seconds of a tile whose samples are asked for as points.
@@ -66,7 +82,11 @@ impl Tiles {
 
 /// The seconds of each of several runs at `count` points within 100 km of the origin.
 pub fn time_scattered(sampler: &Sampler, count: usize, random: &mut Rng) -> Vec<f64> {
-    let [x, y] = [(); 2].map(|()| (0..count).map(|_| random.f64() * 2e5 - 1e5).collect::<Vec<_>>());
+    let [x, y] = [(); 2].map(|()| {
+        (0..count)
+            .map(|_| random.f64() * 2e5 - 1e5)
+            .collect::<Vec<_>>()
+    });
     time_points(sampler, &x, &y)
 }
 

@@ -52,6 +52,13 @@ impl Axis {
         }
     }
 
+    /// Whether places rise steadily between two coordinates, by fewer than `cells`.
+    #[inline(always)]
+    pub fn spans_under(&self, [first, last]: [f64; 2], cells: f64) -> bool {
+        let (first, last) = (first * self.frequency, last * self.frequency);
+        (last - first).abs() < cells && first.abs() + cells < self.bias / 4.0
+    }
+
     /// The places of the vector of coordinates that starts at `at`.
     #[inline(always)]
     pub fn place<S: Simd>(&self, simd: S, coordinates: &[f64], at: usize) -> Place<S> {

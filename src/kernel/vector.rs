@@ -20,6 +20,12 @@ pub const fn width<S: Simd>() -> usize {
     Floats::<S>::LEN
 }
 
+/// Where each whole vector of `len` values starts, in a form that needs no bounds checks.
+#[inline(always)]
+pub fn vectors<S: Simd>(len: usize) -> impl Iterator<Item = usize> {
+    (0..len / width::<S>()).map(|vector| vector * width::<S>())
+}
+
 /// The vector that starts at `values[at]`.
 #[inline(always)]
 pub fn load<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], at: usize) -> V {
@@ -64,14 +70,23 @@ pub trait Exact<S: Simd>: SimdFloat<S> {
     #[inline(always)]
     fn lesser(self, other: impl SimdInto<Self, S>) -> Self {
         let other = other.simd_into(self.token());
-        self.simd_lt(other).select(self, other)
+        // x86's own instruction is defined this way; others treat NaN and zeros differently.
+        if cfg!(target_arch = "x86_64") {
+            self.min(other)
+        } else {
+            self.simd_lt(other).select(self, other)
+        }
     }
 
     /// `self` if it is above `other`, else `other`: NaN only if `other` is.
     #[inline(always)]
     fn greater(self, other: impl SimdInto<Self, S>) -> Self {
         let other = other.simd_into(self.token());
-        self.simd_gt(other).select(self, other)
+        if cfg!(target_arch = "x86_64") {
+            self.max(other)
+        } else {
+            self.simd_gt(other).select(self, other)
+        }
     }
 
     /// `self` brought within bounds that are not NaN. NaN stays NaN.

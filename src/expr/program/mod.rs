@@ -119,6 +119,55 @@ impl Program {
 
     /// Writes every output at each `(xs[i], ys[j])`, row by row. Returns a fault, if there is any.
     pub fn grid(&self, xs: &[f64], ys: &[f64], outputs: &mut [&mut [f32]]) -> Option<Fault> {
+        // A tile's last column would take a whole line of lanes in each row.
+        let stray = xs.len() % LANES;
+        let as_points =
+            ys.len() >= LANES && stray as f64 * self.cost.point < LANES as f64 * self.cost.grid;
+        let columns = if as_points {
+            xs.len() - stray
+        } else {
+            xs.len()
+        };
+        let fault = self.blocks(&xs[..columns], ys, outputs, xs.len());
+        (columns..xs.len()).fold(fault, |fault, column| {
+            fault.or(self.column(xs, column, ys, outputs))
+        })
+    }
+
+    fn column(
+        &self,
+        xs: &[f64],
+        column: usize,
+        ys: &[f64],
+        outputs: &mut [&mut [f32]],
+    ) -> Option<Fault> {
+        let mut values = vec![0.0; outputs.len() * ys.len()];
+        let fault = self.points(
+            &vec![xs[column]; ys.len()],
+            ys,
+            &mut values.chunks_mut(ys.len()).collect::<Vec<_>>(),
+        );
+        for (out, values) in outputs.iter_mut().zip(values.chunks(ys.len())) {
+            out[column..]
+                .iter_mut()
+                .step_by(xs.len())
+                .zip(values)
+                .for_each(|(out, &value)| *out = value);
+        }
+        fault.map(|fault| Fault {
+            index: fault.index * xs.len() + column,
+            ..fault
+        })
+    }
+
+    /// Writes the first columns of outputs whose rows are `stride` long.
+    fn blocks(
+        &self,
+        xs: &[f64],
+        ys: &[f64],
+        outputs: &mut [&mut [f32]],
+        stride: usize,
+    ) -> Option<Fault> {
         let (code, mut fault) = (&self.grid, None);
         let (most_columns, most_samples) = self.block;
         let capacity = (most_samples + most_columns * LANES).min((xs.len() + LANES) * ys.len());
@@ -136,9 +185,9 @@ impl Program {
                             panel_y.start + window.rows.start,
                         );
                         let columns = window.columns.len().min(panel_x.end - column);
-                        let first = row * xs.len() + column;
+                        let first = row * stride + column;
                         fault =
-                            fault.or(deliver(machine, &window, columns, outputs, first, xs.len()));
+                            fault.or(deliver(machine, &window, columns, outputs, first, stride));
                     }
                 }
             }

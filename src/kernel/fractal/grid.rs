@@ -3,138 +3,232 @@
 use fearless_simd::prelude::*;
 
 use super::lattice::{Across, Lattice};
-use super::{Fold, Octave};
+use super::{Fold, Fractal, Octave};
 use crate::kernel::axis::KEY_STEPS;
 use crate::kernel::positions::MAX_ROWS;
-use crate::kernel::vector::{Floats, Words, load, splat, store, width};
+use crate::kernel::vector::{Words, load, splat, store, width};
 
-/// What one octave needs to know of each row.
+/// The most octaves that are added in one pass over the sums.
+const MOST_TOGETHER: usize = 2;
+
+/// What the octaves of a pass need to know of each row.
+pub struct Rows([OctaveRows; MOST_TOGETHER]);
+
 #[repr(align(64))]
-struct Rows {
+struct OctaveRows {
     keys: [u32; MAX_ROWS],
     weights: [[f32; MAX_ROWS]; 4],
+}
+
+impl Rows {
+    pub const EMPTY: Self = Self(
+        [const {
+            OctaveRows {
+                keys: [0; MAX_ROWS],
+                weights: [[0.0; MAX_ROWS]; 4],
+            }
+        }; MOST_TOGETHER],
+    );
 }
 
 #[inline(always)]
 pub fn sample<S: Simd, L: Lattice>(
     simd: S,
-    octaves: &[Octave],
-    fold: Fold,
-    xs: &[f64],
-    ys: &[f64],
+    fractal: &Fractal,
+    rows: &mut Rows,
+    [xs, ys]: [&[f64]; 2],
     out: &mut [f32],
 ) {
-    let mut rows = Rows {
-        keys: [0; MAX_ROWS],
-        weights: [[0.0; MAX_ROWS]; 4],
-    };
     let height = out.len() / xs.len();
-    for at in (0..out.len()).step_by(width::<S>()) {
-        store(splat(simd, fold.start()), out, at);
-    }
-    for octave in octaves {
-        for at in (0..height).step_by(width::<S>()) {
-            let y = octave.y.place(simd, ys, at);
-            store(octave.y.key::<S>(y.cell), &mut rows.keys, at);
-            let weights = L::weights::<S>(y.fraction);
-            for (weight, row) in weights.into_iter().zip(&mut rows.weights).take(L::WEIGHTS) {
-                store(weight, row, at);
+    // Only the widest instruction set has the registers for more than two spans.
+    let roomy = const { L::NARROW_SPAN && width::<S>() == 16 };
+    for (number, octaves) in fractal
+        .octaves
+        .chunks(if roomy { MOST_TOGETHER } else { 1 })
+        .enumerate()
+    {
+        for (octave, rows) in octaves.iter().zip(&mut rows.0) {
+            for at in (0..height).step_by(width::<S>()) {
+                let y = octave.y.place(simd, ys, at);
+                store(octave.y.key::<S>(y.cell), &mut rows.keys, at);
+                let weights = L::weights::<S>(Across::new(y.fraction));
+                for (weight, row) in weights.into_iter().zip(&mut rows.weights).take(L::WEIGHTS) {
+                    store(weight, row, at);
+                }
             }
         }
-        let strip = Strip {
-            octave,
-            fold,
-            rows: &rows,
+        let pass = Pass {
+            octaves,
+            fold: fractal.fold,
+            is_first: number == 0,
+            rows,
             xs,
             height,
         };
         let mut column = 0;
         while column < xs.len() {
-            let left = (xs.len() - column) / width::<S>();
-            column += match left {
-                4.. if const { L::NARROW_SPAN && width::<S>() == 16 } => {
-                    strip.add::<S, L, 4>(simd, column, out)
+            column += match (octaves.len(), (xs.len() - column) / width::<S>()) {
+                (2, 2..) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
+                    pass.strip::<S, L, 2, 2>(simd, column, out)
                 }
-                2.. if const { L::NARROW_SPAN || width::<S>() == 16 } => {
-                    strip.add::<S, L, 2>(simd, column, out)
+                (2, _) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
+                    pass.strip::<S, L, 2, 1>(simd, column, out)
                 }
-                _ => strip.add::<S, L, 1>(simd, column, out),
+                (_, 2..) if const { L::NARROW_SPAN || width::<S>() == 16 } => {
+                    pass.strip::<S, L, 1, 2>(simd, column, out)
+                }
+                _ => pass.strip::<S, L, 1, 1>(simd, column, out),
             };
         }
     }
 }
 
-/// One octave over a few vectors of columns, whose spans stay in registers.
-struct Strip<'a> {
-    octave: &'a Octave,
+/// Adds some octaves to a block, a strip of columns at a time.
+struct Pass<'a> {
+    octaves: &'a [Octave],
     fold: Fold,
+    /// Whether there is no sum yet to add to.
+    is_first: bool,
     rows: &'a Rows,
     xs: &'a [f64],
     height: usize,
 }
 
-impl Strip<'_> {
-    /// Adds the octave to `N` vectors of columns. Returns how many columns that is.
+impl Pass<'_> {
+    /// Adds `K` octaves to `N` vectors of columns. Returns how many columns that is.
     #[inline(always)]
-    fn add<S: Simd, L: Lattice, const N: usize>(
+    fn strip<S: Simd, L: Lattice, const K: usize, const N: usize>(
         &self,
         simd: S,
         column: usize,
         out: &mut [f32],
     ) -> usize {
-        let Self {
-            octave, rows, xs, ..
-        } = *self;
+        let mut cursors = [Cursor::<S, L, N>::new(
+            simd,
+            &self.octaves[0],
+            self.xs,
+            column,
+            self.rows.0[0].keys[0],
+        ); K];
+        for k in 1..K {
+            cursors[k] = Cursor::new(
+                simd,
+                &self.octaves[k],
+                self.xs,
+                column,
+                self.rows.0[k].keys[0],
+            );
+        }
+        let (out, mut row) = (&mut out[column..], 0);
+        while row < self.height {
+            for k in 0..K {
+                cursors[k].move_to(&self.octaves[k], self.rows.0[k].keys[row]);
+            }
+            // Each case gets a loop with no branch in it.
+            row = match (self.fold, self.is_first) {
+                (Fold::Fbm, true) => self.run(simd, &cursors, row, (Fold::Fbm, true), out),
+                (Fold::Fbm, false) => self.run(simd, &cursors, row, (Fold::Fbm, false), out),
+                case => self.run(simd, &cursors, row, case, out),
+            };
+        }
+        N * width::<S>()
+    }
+
+    /// Adds to `row` and those after it that have the same spans. Returns the next row.
+    #[inline(always)]
+    fn run<S: Simd, L: Lattice, const K: usize, const N: usize>(
+        &self,
+        simd: S,
+        cursors: &[Cursor<S, L, N>; K],
+        mut row: usize,
+        (fold, is_first): (Fold, bool),
+        out: &mut [f32],
+    ) -> usize {
+        let (rows, height, stride) = (&self.rows.0, self.height.min(MAX_ROWS), self.xs.len());
+        let mut at = row * stride;
+        while row < height
+            && rows[0].keys[row] == cursors[0].key
+            && rows[K - 1].keys[row] == cursors[K - 1].key
+        {
+            let out = &mut out[at..at + N * width::<S>()];
+            for n in 0..N {
+                let mut sum = if is_first {
+                    splat(simd, fold.start())
+                } else {
+                    load(simd, out, n * width::<S>())
+                };
+                for k in 0..K {
+                    let [a, b, c, d] = &rows[k].weights;
+                    let weights = [
+                        splat(simd, a[row]),
+                        splat(simd, b[row]),
+                        splat(simd, c[row]),
+                        splat(simd, d[row]),
+                    ];
+                    sum = fold.add::<S>(sum, L::value::<S>(&cursors[k].spans[n], weights));
+                }
+                store(sum, out, n * width::<S>());
+            }
+            (row, at) = (row + 1, at + stride);
+        }
+        row
+    }
+}
+
+/// One octave's spans for `N` vectors of columns, on one lattice row.
+#[derive(Clone, Copy)]
+struct Cursor<S: Simd, L: Lattice, const N: usize> {
+    columns: [(Words<S>, Across<S>); N],
+    /// The lattice row.
+    key: u32,
+    spans: [L::Span<S>; N],
+    /// Kept, because the next lattice row usually starts with these.
+    north: [L::Edge<S>; N],
+}
+
+impl<S: Simd, L: Lattice, const N: usize> Cursor<S, L, N> {
+    /// A cursor that is ready to move to the lattice row `key`.
+    #[inline(always)]
+    fn new(simd: S, octave: &Octave, xs: &[f64], column: usize, key: u32) -> Self {
         let zero = splat(simd, 0.0);
         let mut columns = [(zero.to_bits(), Across::<S>::new(zero)); N];
         for (n, slot) in columns.iter_mut().enumerate() {
             let x = octave.x.place(simd, xs, column + n * width::<S>());
             *slot = (octave.x.key::<S>(x.cell), Across::new(x.fraction));
         }
-
-        let height = self.height.min(MAX_ROWS);
-        let (mut row, mut at) = (0, column);
-        let mut north = self.edges::<S, L, N>(simd, &columns, rows.keys[0]);
-        let mut north_key = rows.keys[0];
-        while row < height {
-            let key = rows.keys[row];
-            let south = match key == north_key {
-                true => north,
-                false => self.edges::<S, L, N>(simd, &columns, key),
-            };
-            north_key = key.wrapping_add(KEY_STEPS[1]);
-            north = self.edges::<S, L, N>(simd, &columns, north_key);
-            let mut spans = [L::span::<S>(south[0], north[0]); N];
-            for n in 1..N {
-                spans[n] = L::span::<S>(south[n], north[n]);
-            }
-            while row < height && rows.keys[row] == key {
-                let weights = [
-                    splat(simd, rows.weights[0][row]),
-                    splat(simd, rows.weights[1][row]),
-                    splat(simd, rows.weights[2][row]),
-                    splat(simd, rows.weights[3][row]),
-                ];
-                let sums = &mut out[at..at + N * width::<S>()];
-                for (n, span) in spans.iter().enumerate() {
-                    let sum: Floats<S> = load(simd, sums, n * width::<S>());
-                    let sum = self.fold.add::<S>(sum, L::value::<S>(span, weights));
-                    store(sum, sums, n * width::<S>());
-                }
-                (row, at) = (row + 1, at + xs.len());
-            }
+        let north = Self::edges(octave, &columns, key);
+        Self {
+            columns,
+            key: key.wrapping_sub(KEY_STEPS[1]),
+            spans: [L::span::<S>(north[0], north[0]); N],
+            north,
         }
-        N * width::<S>()
     }
 
     #[inline(always)]
-    fn edges<S: Simd, L: Lattice, const N: usize>(
-        &self,
-        simd: S,
-        columns: &[(Words<S>, Across<S>); N],
-        key_y: u32,
-    ) -> [L::Edge<S>; N] {
-        let (table, key_y) = (&self.octave.gradients, Words::<S>::splat(simd, key_y));
+    fn move_to(&mut self, octave: &Octave, key: u32) {
+        if key == self.key {
+            return;
+        }
+        let is_next = key == self.key.wrapping_add(KEY_STEPS[1]);
+        let south = if is_next {
+            self.north
+        } else {
+            Self::edges(octave, &self.columns, key)
+        };
+        self.north = Self::edges(octave, &self.columns, key.wrapping_add(KEY_STEPS[1]));
+        for (n, span) in self.spans.iter_mut().enumerate() {
+            *span = L::span::<S>(south[n], self.north[n]);
+        }
+        self.key = key;
+    }
+
+    #[inline(always)]
+    fn edges(octave: &Octave, columns: &[(Words<S>, Across<S>); N], key_y: u32) -> [L::Edge<S>; N] {
+        let (table, key_y) = (
+            &octave.gradients,
+            Words::<S>::splat(columns[0].0.token(), key_y),
+        );
         let mut edges = [L::edge(L::vertices(table, columns[0].0, key_y), columns[0].1); N];
         for n in 1..N {
             edges[n] = L::edge(L::vertices(table, columns[n].0, key_y), columns[n].1);

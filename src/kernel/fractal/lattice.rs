@@ -12,7 +12,7 @@ use crate::kernel::vector::{Exact, Floats, LANES, Words, load, lookup, signed, s
 const SQRT_3: f64 = 1.732_050_807_568_877_2;
 
 /// A kind of noise.
-pub trait Lattice {
+pub trait Lattice: Copy {
     /// Cells per wavelength, along x and y.
     const CELLS: [f64; 2];
     /// How many of [`Self::weights`] are read.
@@ -29,7 +29,7 @@ pub trait Lattice {
     fn vertices<S: Simd>(table: &Gradients, key_x: Words<S>, key_y: Words<S>) -> Vertices<S>;
     fn edge<S: Simd>(vertices: Vertices<S>, x: Across<S>) -> Self::Edge<S>;
     fn span<S: Simd>(south: Self::Edge<S>, north: Self::Edge<S>) -> Self::Span<S>;
-    fn weights<S: Simd>(y: Floats<S>) -> [Floats<S>; 4];
+    fn weights<S: Simd>(y: Across<S>) -> [Floats<S>; 4];
     fn value<S: Simd>(span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S>;
 
     /// The vertices on both sides of a cell.
@@ -41,12 +41,10 @@ pub trait Lattice {
         ]
     }
 
-    /// The value at fractions `x` and `y` of a cell.
+    /// The span of a cell, part of the way across it.
     #[inline(always)]
-    fn at<S: Simd>([south, north]: [Vertices<S>; 2], x: Floats<S>, y: Floats<S>) -> Floats<S> {
-        let x = Across::new(x);
-        let span = Self::span::<S>(Self::edge(south, x), Self::edge(north, x));
-        Self::value::<S>(&span, Self::weights::<S>(y))
+    fn span_at<S: Simd>([south, north]: [Vertices<S>; 2], x: Across<S>) -> Self::Span<S> {
+        Self::span::<S>(Self::edge(south, x), Self::edge(north, x))
     }
 }
 
@@ -89,6 +87,7 @@ impl Gradients {
 #[derive(Clone, Copy)]
 pub struct Vertices<S: Simd> {
     west: [Floats<S>; 2],
+    /// On a square lattice, the eastern one minus the western.
     east: [Floats<S>; 2],
     /// Cells from the western one to the sample's cell.
     lead: Floats<S>,
@@ -130,6 +129,7 @@ fn fade<S: Simd>(t: Floats<S>) -> Floats<S> {
 }
 
 /// The four corners' ramps, blended by [`fade`] along x and then along y.
+#[derive(Clone, Copy)]
 pub struct Perlin;
 
 impl Lattice for Perlin {
@@ -149,20 +149,19 @@ impl Lattice for Perlin {
 
     #[inline(always)]
     fn vertices<S: Simd>(table: &Gradients, key_x: Words<S>, key_y: Words<S>) -> Vertices<S> {
+        let west = table.pick::<S>(vertex_hash::<S>(key_x, key_y));
+        let east = table.pick::<S>(vertex_hash::<S>(key_x + KEY_STEPS[0], key_y));
         Vertices {
-            west: table.pick::<S>(vertex_hash::<S>(key_x, key_y)),
-            east: table.pick::<S>(vertex_hash::<S>(key_x + KEY_STEPS[0], key_y)),
+            west,
+            east: [east[0] - west[0], east[1] - west[1]],
             lead: splat(key_x.token(), 0.0),
         }
     }
 
     #[inline(always)]
     fn edge<S: Simd>(Vertices { west, east, .. }: Vertices<S>, x: Across<S>) -> Self::Edge<S> {
-        let gap = (east[0] - west[0]).fma(x.t, -east[0]);
-        [
-            x.fade.fma(gap, west[0] * x.t),
-            x.fade.fma(east[1] - west[1], west[1]),
-        ]
+        let gap = east[0].fma(x.t - 1.0, -west[0]);
+        [x.fade.fma(gap, west[0] * x.t), x.fade.fma(east[1], west[1])]
     }
 
     #[inline(always)]
@@ -172,8 +171,8 @@ impl Lattice for Perlin {
     }
 
     #[inline(always)]
-    fn weights<S: Simd>(y: Floats<S>) -> [Floats<S>; 4] {
-        [fade::<S>(y), y, y, y]
+    fn weights<S: Simd>(y: Across<S>) -> [Floats<S>; 4] {
+        [y.fade, y.t, y.t, y.t]
     }
 
     #[inline(always)]
@@ -183,6 +182,7 @@ impl Lattice for Perlin {
 }
 
 /// The four corners' values, blended by [`fade`] along x and then along y.
+#[derive(Clone, Copy)]
 pub struct Value;
 
 impl Lattice for Value {
@@ -204,14 +204,14 @@ impl Lattice for Value {
         let east = signed::<S>(vertex_hash::<S>(key_x + KEY_STEPS[0], key_y)) * scale;
         Vertices {
             west: [west; 2],
-            east: [east; 2],
+            east: [east - west; 2],
             lead: splat(key_x.token(), 0.0),
         }
     }
 
     #[inline(always)]
     fn edge<S: Simd>(Vertices { west, east, .. }: Vertices<S>, x: Across<S>) -> Self::Edge<S> {
-        x.fade.fma(east[0] - west[0], west[0])
+        x.fade.fma(east[0], west[0])
     }
 
     #[inline(always)]
@@ -220,8 +220,8 @@ impl Lattice for Value {
     }
 
     #[inline(always)]
-    fn weights<S: Simd>(y: Floats<S>) -> [Floats<S>; 4] {
-        [fade::<S>(y); 4]
+    fn weights<S: Simd>(y: Across<S>) -> [Floats<S>; 4] {
+        [y.fade; 4]
     }
 
     #[inline(always)]
@@ -235,6 +235,7 @@ impl Lattice for Value {
 /// One side of each triangle lies along x, so lattice rows depend on y alone and the noise
 /// factorises as Perlin's does. A cell is half a side wide, and vertices stand at every second
 /// cell corner: where the two keys' lowest bits agree.
+#[derive(Clone, Copy)]
 pub struct Simplex;
 
 impl Lattice for Simplex {
@@ -288,7 +289,8 @@ impl Lattice for Simplex {
     }
 
     #[inline(always)]
-    fn weights<S: Simd>(y: Floats<S>) -> [Floats<S>; 4] {
+    fn weights<S: Simd>(y: Across<S>) -> [Floats<S>; 4] {
+        let y = y.t;
         let (tripled, below) = (y * 3.0, y - 1.0);
         [y, tripled * y, below, (tripled - 3.0) * below]
     }

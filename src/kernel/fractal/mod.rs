@@ -1,13 +1,14 @@
 //! Perlin, simplex and value noise, summed over octaves.
 //!
-//! `lattice` has the point formulas. `grid`, `warped` and `points` are three orders of loops over
+//! `lattice` has the point formulas. `grid`, `warped` and `scattered` are three orders of loops over
 //! them, which give the same bits.
 
 mod grid;
 mod lattice;
-mod points;
+mod scattered;
 mod warped;
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use fearless_simd::dispatch;
@@ -18,7 +19,7 @@ use super::axis::Axis;
 use super::hash::Seed;
 use super::positions::{Positions, Warp};
 use super::simd::level;
-use super::vector::{Exact, Floats};
+use super::vector::{Exact, Floats, splat, width};
 
 /// Keeps rounding errors from carrying a sum past 1.
 const HEADROOM: f64 = 0.9999;
@@ -116,21 +117,31 @@ impl Fractal {
     }
 
     fn sample_on<L: Lattice>(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
-        match (positions, warp) {
-            (Positions::Grid { x, y }, None) if self.fold == Fold::Fbm => {
-                dispatch!(level(), simd => grid::sample::<_, L>(simd, &self.octaves, Fold::Fbm, x, y, out));
-            }
+        SCRATCH.with_borrow_mut(|Scratch { rows, lines }| match (positions, warp) {
             (Positions::Grid { x, y }, None) => {
-                dispatch!(level(), simd => grid::sample::<_, L>(simd, &self.octaves, self.fold, x, y, out));
+                dispatch!(level(), simd => grid::sample::<_, L>(simd, self, rows, [x, y], out));
             }
             (Positions::Grid { x, y }, Some(warp)) => {
-                dispatch!(level(), simd => warped::sample::<_, L>(simd, self, x, y, warp, out));
+                dispatch!(level(), simd => warped::sample::<_, L>(simd, self, lines, [x, y], warp, out));
             }
             (Positions::Points { x, y }, warp) => {
-                dispatch!(level(), simd => points::sample::<_, L>(simd, self, x, y, warp, out));
+                dispatch!(level(), simd => scattered::sample::<_, L>(simd, self, [x, y], warp, out));
             }
-        }
+        });
     }
+}
+
+/// Kept between calls, because clearing it for each would cost as much as an octave.
+struct Scratch {
+    rows: grid::Rows,
+    lines: warped::Lines,
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = const { RefCell::new(Scratch {
+        rows: grid::Rows::EMPTY,
+        lines: warped::Lines::EMPTY,
+    }) };
 }
 
 fn octaves<L: Lattice>(settings: &Settings) -> Vec<Octave> {
@@ -166,6 +177,13 @@ impl Fold {
             Self::Fbm => 0.0,
             Self::Ridged => 1.0,
             Self::Billow => -1.0,
+        }
+    }
+
+    #[inline(always)]
+    fn begin<S: Simd>(self, simd: S, sums: &mut [f32]) {
+        for sums in sums.chunks_exact_mut(width::<S>()) {
+            splat(simd, self.start()).store_slice(sums);
         }
     }
 

@@ -7,8 +7,9 @@ use crate::kernel::vector::{Exact, Floats, Words, signed, splat};
 
 /// Sites around `N` vectors of samples, in the order of their cells.
 pub trait Sites<S: Simd, const N: usize> {
-    /// Calls `visit` with each site's offsets from the samples, and its hash.
-    fn each(&self, visit: impl FnMut([[Floats<S>; 2]; N], Words<S>));
+    /// Calls `visit` with each site's offsets from the samples, and its hash. Sites that matter
+    /// only for their borders may be left out unless `borders`, and need not be in order.
+    fn each(&self, borders: bool, visit: impl FnMut([[Floats<S>; 2]; N], Words<S>));
 }
 
 /// What [`measure`] finds.
@@ -90,6 +91,7 @@ fn first<S: Simd, const N: usize>(
 ) -> Measured<S, N> {
     let mut values = [splat(simd, f32::MAX); N];
     sites.each(
+        false,
         #[inline(always)]
         |offsets, _| {
             for n in 0..N {
@@ -115,6 +117,7 @@ fn second<S: Simd, const N: usize>(
 ) -> Measured<S, N> {
     let (mut values, mut reach) = ([splat(simd, f32::MAX); N], [splat(simd, f32::MAX); N]);
     sites.each(
+        false,
         #[inline(always)]
         |offsets, _| {
             for n in 0..N {
@@ -146,6 +149,7 @@ fn nearest<S: Simd, const N: usize>(
     let zero = splat(simd, 0.0);
     let (mut reach, mut found) = ([splat(simd, f32::MAX); N], [[zero; 2]; N]);
     sites.each(
+        false,
         #[inline(always)]
         |offsets, hash| {
             for n in 0..N {
@@ -165,6 +169,7 @@ fn nearest<S: Simd, const N: usize>(
     let mut values = [splat(simd, f32::MAX); N];
     if output == Output::Edge {
         sites.each(
+            true,
             #[inline(always)]
             |offsets, _| {
                 for n in 0..N {

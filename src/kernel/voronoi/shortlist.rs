@@ -2,10 +2,12 @@
 
 use fearless_simd::prelude::*;
 
-use super::Voronoi;
 use super::measure::{Need, Sites, border, measure};
+use super::{Metric, Voronoi};
 use crate::kernel::axis::cell_run;
-use crate::kernel::vector::{Exact, Floats, LANES, Words, lane_numbers, load, splat, store, width};
+use crate::kernel::vector::{
+    Exact, Floats, LANES, Words, lane_numbers, load, lookup, splat, store, width,
+};
 
 /// The most cells worth hashing for one list.
 const MOST_CELLS: usize = 9 * LANES;
@@ -13,6 +15,11 @@ const MOST_CELLS: usize = 9 * LANES;
 const MOST_SITES: usize = 40;
 /// Offsets are exact up to this many cells from the origin.
 const NEAR: f32 = 10.0;
+/// More than any rounding error in a distance.
+const MARGIN: f32 = 1e-3;
+
+/// A site's rank and offsets from a box's centre, in every lane.
+type Site<S> = (Floats<S>, [Floats<S>; 2]);
 
 /// Sites in the order of their cells, measured from one cell's corner.
 #[repr(align(64))]
@@ -20,22 +27,22 @@ pub struct Shortlist {
     x: [f32; MOST_CELLS],
     y: [f32; MOST_CELLS],
     hashes: [u32; MOST_CELLS],
-    /// The indices of those that matter.
-    kept: [u8; MOST_CELLS],
+    /// The indices of those that can be nearest, or second; then of those whose borders matter.
+    kept: [u8; 2 * MOST_CELLS],
+    /// Where the first of those two lists ends.
+    near: usize,
     len: usize,
 }
 
 impl Shortlist {
-    #[inline(always)]
-    pub fn new() -> Self {
-        Self {
-            x: [0.0; MOST_CELLS],
-            y: [0.0; MOST_CELLS],
-            hashes: [0; MOST_CELLS],
-            kept: [0; MOST_CELLS],
-            len: 0,
-        }
-    }
+    pub const EMPTY: Self = Self {
+        x: [0.0; MOST_CELLS],
+        y: [0.0; MOST_CELLS],
+        hashes: [0; MOST_CELLS],
+        kept: [0; 2 * MOST_CELLS],
+        near: 0,
+        len: 0,
+    };
 
     /// Lists the sites for a box, measured from the cell `origin`. False if they are too many.
     #[inline(always)]
@@ -57,7 +64,7 @@ impl Shortlist {
             return false;
         }
         let farthest = voronoi.metric.farthest();
-        let limit = 1e-4
+        let limit = MARGIN
             + match voronoi.need() {
                 Need::Nearest => farthest[0],
                 Need::Second => farthest[1],
@@ -82,69 +89,106 @@ impl Shortlist {
 
         let centre = [(west + east) * 0.5, (south + north) * 0.5];
         let half = [(east - west) * 0.5, (north - south) * 0.5];
-        let reach = (self.reach(simd, voronoi, cells, centre, half) + 1e-3).lesser(limit);
-        let reach = voronoi.metric.rank::<S>([reach, splat(simd, 0.0)]);
-        self.len = 0;
-        for at in (0..cells).step_by(width::<S>()) {
-            let [dx, dy] = self.offsets(simd, at, centre);
-            let gap = [
-                (dx.abs() - half[0]).greater(0.0),
-                (dy.abs() - half[1]).greater(0.0),
-            ];
-            let real = lane_numbers(simd).simd_lt((cells - at) as f32);
-            let mut near = (voronoi.metric.rank::<S>(gap).simd_le(reach) & real).to_bitmask();
-            while near != 0 {
-                self.kept[self.len] = (at + near.trailing_zeros() as usize) as u8;
-                self.len += 1;
-                near &= near - 1;
-            }
-        }
-        self.len <= MOST_SITES
+        self.select(simd, voronoi, cells, centre, half);
+        self.near.max(self.len - self.near) <= MOST_SITES
     }
 
-    /// How far from a sample in the box a site that matters can be, in every lane.
-    ///
-    /// No output's distance changes faster than the sample moves, so the centre's bounds them all.
+    /// Keeps the sites that can matter in a box, which reaches `half` each way from `centre`.
     #[inline(always)]
-    fn reach<S: Simd>(
-        &self,
+    fn select<S: Simd>(
+        &mut self,
         simd: S,
         voronoi: &Voronoi,
         cells: usize,
         centre: [f32; 2],
         half: [f32; 2],
-    ) -> Floats<S> {
-        let (metric, far) = (voronoi.metric, splat(simd, f32::MAX));
+    ) {
+        let (metric, need) = (voronoi.metric, voronoi.need());
         let radius =
             metric.length::<S>(metric.rank::<S>([splat(simd, half[0]), splat(simd, half[1])]));
-        let (mut first, mut second, mut found) = (far, far, [far; 2]);
+        let first = self.nearest_past(simd, metric, cells, centre, splat(simd, -1.0));
+        let second = if need == Need::Second {
+            self.nearest_past(simd, metric, cells, centre, first.0)
+        } else {
+            first
+        };
+        // No distance changes faster than the sample moves, so the centre's bound everyone's.
+        let reach = metric.length::<S>(second.0) + radius;
+        let zero = splat(simd, 0.0);
+        let most = metric.rank::<S>([
+            reach.lesser(metric.farthest()[usize::from(need == Need::Second)]) + MARGIN,
+            zero,
+        ]);
+        let mut len = 0;
+        for at in (0..cells).step_by(width::<S>()) {
+            let offsets = self.offsets(simd, at, centre);
+            let mut matters = gap::<S>(metric, offsets, half).simd_le(most)
+                & lane_numbers(simd).simd_lt((cells - at) as f32);
+            if metric == Metric::Euclidean {
+                matters &=
+                    can_beat::<S>(offsets, first, half) | can_beat::<S>(offsets, second, half);
+            }
+            len = self.keep(len, at, matters.to_bitmask());
+        }
+        (self.near, self.len) = (len, len);
+        if need != Need::Borders {
+            return;
+        }
+        let mut doubled = splat(simd, f32::MAX);
+        for at in (0..cells).step_by(width::<S>()) {
+            doubled = border::<S>(first.1, self.offsets(simd, at, centre)).lesser(doubled);
+        }
+        let reach = reach + doubled.reduce_min().sqrt() + radius * 2.0 + MARGIN;
+        for at in (0..cells).step_by(width::<S>()) {
+            let near =
+                gap::<S>(metric, self.offsets(simd, at, centre), half).simd_le(reach * reach);
+            len = self.keep(
+                len,
+                at,
+                (near & lane_numbers(simd).simd_lt((cells - at) as f32)).to_bitmask(),
+            );
+        }
+        self.len = len;
+    }
+
+    /// The rank and the offsets of the site nearest to `centre`, of those that rank above `least`.
+    #[inline(always)]
+    fn nearest_past<S: Simd>(
+        &self,
+        simd: S,
+        metric: Metric,
+        cells: usize,
+        centre: [f32; 2],
+        least: Floats<S>,
+    ) -> Site<S> {
+        let far = splat(simd, f32::MAX);
+        let (mut best, mut found) = (far, [far; 2]);
         for at in (0..cells).step_by(width::<S>()) {
             let offsets = self.offsets(simd, at, centre);
             let rank = metric.rank::<S>(offsets);
-            let nearer = rank.simd_lt(first);
+            let nearer = rank.simd_lt(best) & rank.simd_gt(least);
+            best = nearer.select(rank, best);
             found = [
                 nearer.select(offsets[0], found[0]),
                 nearer.select(offsets[1], found[1]),
             ];
-            (first, second) = (rank.lesser(first), rank.greater(first).lesser(second));
         }
-        let least = splat(simd, first.reduce_min());
-        match voronoi.need() {
-            Need::Nearest => metric.length::<S>(least) + radius,
-            Need::Second => {
-                let second = first.simd_eq(least).select(second, first).reduce_min();
-                metric.length::<S>(splat(simd, second)) + radius
-            }
-            Need::Borders => {
-                let lane = first.simd_eq(least).to_bitmask().trailing_zeros() as usize;
-                let nearest = [splat(simd, found[0][lane]), splat(simd, found[1][lane])];
-                let mut doubled = far;
-                for at in (0..cells).step_by(width::<S>()) {
-                    doubled = border::<S>(nearest, self.offsets(simd, at, centre)).lesser(doubled);
-                }
-                least.sqrt() + doubled.reduce_min().sqrt() + radius * 3.0
-            }
+        let rank = splat(simd, best.reduce_min());
+        let lane = Words::<S>::splat(simd, best.simd_eq(rank).to_bitmask().trailing_zeros());
+        (
+            rank,
+            [lookup(simd, found[0], lane), lookup(simd, found[1], lane)],
+        )
+    }
+
+    /// Adds the sites in some lanes of the vector at `first` to the `len` kept. Returns how many are.
+    #[inline(always)]
+    fn keep(&mut self, mut len: usize, first: usize, mut lanes: u64) -> usize {
+        while lanes != 0 {
+            self.kept[len] = (first + lanes.trailing_zeros() as usize) as u8;
+            (len, lanes) = (len + 1, lanes & (lanes - 1));
         }
+        len
     }
 
     #[inline(always)]
@@ -166,6 +210,25 @@ impl Shortlist {
     }
 }
 
+/// The rank of the gap between sites and a box.
+#[inline(always)]
+fn gap<S: Simd>(metric: Metric, [dx, dy]: [Floats<S>; 2], half: [f32; 2]) -> Floats<S> {
+    metric.rank::<S>([
+        (dx.abs() - half[0]).greater(0.0),
+        (dy.abs() - half[1]).greater(0.0),
+    ])
+}
+
+/// Whether sites are as near as `rival` to any point of a box. The difference of two squared
+/// distances is linear in the point, so it is least at a corner.
+#[inline(always)]
+fn can_beat<S: Simd>(sites: [Floats<S>; 2], (rank, rival): Site<S>, half: [f32; 2]) -> S::mask32s {
+    let gain = (sites[0] - rival[0]).abs() * half[0] + (sites[1] - rival[1]).abs() * half[1];
+    Metric::Euclidean
+        .rank::<S>(sites)
+        .simd_le(rank + gain + gain + MARGIN)
+}
+
 struct Samples<'a, S: Simd, const N: usize> {
     list: &'a Shortlist,
     x: [Floats<S>; N],
@@ -174,9 +237,13 @@ struct Samples<'a, S: Simd, const N: usize> {
 
 impl<S: Simd, const N: usize> Sites<S, N> for Samples<'_, S, N> {
     #[inline(always)]
-    fn each(&self, mut visit: impl FnMut([[Floats<S>; 2]; N], Words<S>)) {
+    fn each(&self, borders: bool, mut visit: impl FnMut([[Floats<S>; 2]; N], Words<S>)) {
         let (list, simd) = (self.list, self.x[0].token());
-        for &site in &list.kept[..list.len] {
+        for &site in &list.kept[if borders {
+            list.near..list.len
+        } else {
+            0..list.near
+        }] {
             let site = usize::from(site);
             let mut offsets = [[splat(simd, list.x[site]), splat(simd, list.y[site])]; N];
             for (n, offset) in offsets.iter_mut().enumerate() {

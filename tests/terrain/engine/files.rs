@@ -27,7 +27,11 @@ fn png(pixels: &[u8], compression: png::Compression) -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, 2, pixels.len() as u32 / 2);
     encoder.set_compression(compression);
-    encoder.write_header().unwrap().write_image_data(pixels).unwrap();
+    encoder
+        .write_header()
+        .unwrap()
+        .write_image_data(pixels)
+        .unwrap();
     bytes
 }
 
@@ -44,13 +48,24 @@ height = 'höhe + 1'
 fn a_file_gives_the_same_terrain_however_it_is_saved_or_laid_out() {
     let terrain = |text: &str| {
         let world = open(&[("w.toml", text.as_bytes())]).unwrap();
-        (world.fingerprint(), bits(&on_grid(&world, &square(0.0, 9.0, 9))))
+        (
+            world.fingerprint(),
+            bits(&on_grid(&world, &square(0.0, 9.0, 9))),
+        )
     };
     for variant in [
         format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n")),
-        SAMPLE.replace(" = ", "\t=  ").replace("# naïve", "").replace("a * 2", "a*2.0 # twice\n"),
+        SAMPLE
+            .replace(" = ", "\t=  ")
+            .replace("# naïve", "")
+            .replace("a * 2", "a*2.0 # twice\n"),
         SAMPLE.replace("forêt", "fore\u{302}t"),
-        format!("format = 1\ntile_cells = 256\n{}", SAMPLE.replace("height = 'höhe + 1'\n", "").replace("[fields]", "[fields]\nheight = 'höhe + 1'")),
+        format!(
+            "format = 1\ntile_cells = 256\n{}",
+            SAMPLE
+                .replace("height = 'höhe + 1'\n", "")
+                .replace("[fields]", "[fields]\nheight = 'höhe + 1'")
+        ),
     ] {
         assert!(terrain(&variant) == terrain(SAMPLE), "{variant}");
     }
@@ -58,10 +73,18 @@ fn a_file_gives_the_same_terrain_however_it_is_saved_or_laid_out() {
 
 #[test]
 fn a_file_in_another_encoding_is_refused_by_name() {
-    let wide: Vec<u8> = format!("\u{feff}{SAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let wide: Vec<u8> = format!("\u{feff}{SAMPLE}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let latin: Vec<u8> = SAMPLE.chars().map(|c| c as u8).collect();
     for bytes in [wide, latin] {
-        assert!(open(&[("w.toml", &bytes)]).unwrap_err().to_string().contains("w.toml:1: this is not UTF-8"));
+        assert!(
+            open(&[("w.toml", &bytes)])
+                .unwrap_err()
+                .to_string()
+                .contains("w.toml:1: this is not UTF-8")
+        );
     }
 }
 
@@ -72,23 +95,58 @@ fn everything_that_decides_terrain_changes_the_fingerprint() {
         biome = [{ name = 'n', color = '#000000', weight = '9' }, { name = 'm', climate = { height = [0, 10] } }]
         object = [{ kind = 'k', min_distance = 11, max_lod = 12, probability = '13', amount = '14', scale = [0, 15] }]";
     let edits = [
-        ("seed = 1", "seed = 2"), ("= 8", "= 9"), ("= 2", "= 3"), ("bilinear", "anti_diagonal"), (", 3]", ", 4]"), ("= 4", "= 5"),
-        ("= 5", "= 6"), ("'a', 'b'", "'b', 'a'"), ("a - b", "a + b"), ("6)", "7)"), ("70", "71"), ("'n'", "'o'"), ("#0", "#1"),
-        ("'9'", "'8'"), ("10]", "11]"), ("'k'", "'l'"), ("= 11", "= 1"), ("12", "2"), ("13", "3"), ("14", "4"), ("15", "5"), ("", ""),
+        ("seed = 1", "seed = 2"),
+        ("= 8", "= 9"),
+        ("= 2", "= 3"),
+        ("bilinear", "anti_diagonal"),
+        (", 3]", ", 4]"),
+        ("= 4", "= 5"),
+        ("= 5", "= 6"),
+        ("'a', 'b'", "'b', 'a'"),
+        ("a - b", "a + b"),
+        ("6)", "7)"),
+        ("70", "71"),
+        ("'n'", "'o'"),
+        ("#0", "#1"),
+        ("'9'", "'8'"),
+        ("10]", "11]"),
+        ("'k'", "'l'"),
+        ("= 11", "= 1"),
+        ("12", "2"),
+        ("13", "3"),
+        ("14", "4"),
+        ("15", "5"),
+        ("", ""),
     ];
-    let fingerprints: HashSet<_> = edits.iter().map(|(from, to)| world(&base.replacen(from, to, 1)).fingerprint()).collect();
+    let fingerprints: HashSet<_> = edits
+        .iter()
+        .map(|(from, to)| world(&base.replacen(from, to, 1)).fingerprint())
+        .collect();
     assert_eq!(fingerprints.len(), edits.len());
 }
 
 #[test]
 fn includes_are_relative_to_their_file_and_read_once() {
     let world = open(&[
-        ("w.toml", b"include = ['lib\\a.toml', 'lib/b.toml']\nfields.height = 'twice(base)'"),
-        ("lib/a.toml", b"include = ['b.toml']\nfunctions.twice = { params = ['v'], body = '2 * v' }"),
+        (
+            "w.toml",
+            b"include = ['lib\\a.toml', 'lib/b.toml']\nfields.height = 'twice(base)'",
+        ),
+        (
+            "lib/a.toml",
+            b"include = ['b.toml']\nfunctions.twice = { params = ['v'], body = '2 * v' }",
+        ),
         ("lib/b.toml", b"params.k = 4\nfields.base = 'x + k'"),
     ]);
     let world = world.unwrap();
-    assert_eq!((at_points(&world, &[1.0], &[0.0])[0], world.files().len(), world.name()), (10.0, 3, "w"));
+    assert_eq!(
+        (
+            at_points(&world, &[1.0], &[0.0])[0],
+            world.files().len(),
+            world.name()
+        ),
+        (10.0, 3, "w")
+    );
 }
 
 #[test]
@@ -101,46 +159,93 @@ fn a_bad_include_is_an_error_in_the_file_that_is_at_fault() {
         (b"fields.height = '2'", "w.toml", "defined twice"),
     ];
     for (library, file, cause) in cases {
-        let error = open(&[("w.toml", b"include = ['lib.toml']\nfields.height = '1'"), ("lib.toml", library)]).unwrap_err();
+        let error = open(&[
+            ("w.toml", b"include = ['lib.toml']\nfields.height = '1'"),
+            ("lib.toml", library),
+        ])
+        .unwrap_err();
         let problem = &error.problems()[0];
-        assert!(problem.file.ends_with(file) && problem.message.contains(cause) && problem.line > 0, "{error}");
+        assert!(
+            problem.file.ends_with(file) && problem.message.contains(cause) && problem.line > 0,
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_folder_loads_in_name_order_without_includes_or_hidden_files() {
     let folder = folder(&[
-        ("b.toml", b"include = ['a-shapes.toml']\nfields.height = 'cone'"),
+        (
+            "b.toml",
+            b"include = ['a-shapes.toml']\nfields.height = 'cone'",
+        ),
         ("a-shapes.toml", b"fields.cone = 'x'"),
         ("a.toml", b"fields.height = 1"),
         ("._a.toml", b"\0\x05"),
         ("notes.txt", b"?"),
     ]);
-    let names: Vec<_> = World::open_dir(folder.path()).unwrap().into_iter().map(|world| world.unwrap().name().to_owned()).collect();
+    let names: Vec<_> = World::open_dir(folder.path())
+        .unwrap()
+        .into_iter()
+        .map(|world| world.unwrap().name().to_owned())
+        .collect();
     assert_eq!(names, ["a", "b"]);
-    assert!(World::open(folder.path()).unwrap_err().to_string().contains("not a plain file"));
+    assert!(
+        World::open(folder.path())
+            .unwrap_err()
+            .to_string()
+            .contains("not a plain file")
+    );
     assert!(World::open_dir(Path::new("no such folder")).is_err());
 }
 
 #[test]
 fn an_image_shapes_the_world_and_its_pixels_are_in_the_fingerprint() {
     let text = b"fields.height = \"image('map.png', x, y, spacing = 10, filter = 'linear')\"";
-    let with = |pixels: &[u8], compression| open(&[("w.toml", text), ("map.png", &png(pixels, compression))]).unwrap();
+    let with = |pixels: &[u8], compression| {
+        open(&[("w.toml", text), ("map.png", &png(pixels, compression))]).unwrap()
+    };
     let world = with(&[255, 0, 0, 51], png::Compression::Fast);
-    assert_eq!(at_points(&world, &[-5.0, 5.0, 0.0], &[5.0, -5.0, 5.0]), [1.0, 0.2, 0.5]);
-    assert_eq!(world.fingerprint(), with(&[255, 0, 0, 51], png::Compression::NoCompression).fingerprint());
-    assert_ne!(world.fingerprint(), with(&[255, 0, 0, 52], png::Compression::Fast).fingerprint());
+    assert_eq!(
+        at_points(&world, &[-5.0, 5.0, 0.0], &[5.0, -5.0, 5.0]),
+        [1.0, 0.2, 0.5]
+    );
+    assert_eq!(
+        world.fingerprint(),
+        with(&[255, 0, 0, 51], png::Compression::NoCompression).fingerprint()
+    );
+    assert_ne!(
+        world.fingerprint(),
+        with(&[255, 0, 0, 52], png::Compression::Fast).fingerprint()
+    );
     assert!(world.expression("image('map.png', y, x)").is_ok());
-    assert!(world.expression("image('w.toml', x, y)").unwrap_err().to_string().contains("not one of the images"));
+    assert!(
+        world
+            .expression("image('w.toml', x, y)")
+            .unwrap_err()
+            .to_string()
+            .contains("not one of the images")
+    );
 }
 
 #[test]
 fn a_missing_or_corrupt_image_is_an_error_at_its_line() {
     let whole = png(&[0; 64], png::Compression::Fast);
-    for (name, bytes) in [("other.png", &whole[..]), ("map.png", &whole[..40]), ("map.png", b"text")] {
-        let error = open(&[("w.toml", b"[fields]\nheight = \"image('map.png', x, y)\""), (name, bytes)]).unwrap_err();
+    for (name, bytes) in [
+        ("other.png", &whole[..]),
+        ("map.png", &whole[..40]),
+        ("map.png", b"text"),
+    ] {
+        let error = open(&[
+            ("w.toml", b"[fields]\nheight = \"image('map.png', x, y)\""),
+            (name, bytes),
+        ])
+        .unwrap_err();
         let problem = &error.problems()[0];
-        assert!((problem.line, problem.column) == (2, 17) && problem.message.contains("map.png"), "{error}");
+        assert!(
+            (problem.line, problem.column) == (2, 17) && problem.message.contains("map.png"),
+            "{error}"
+        );
         assert!(error.files().iter().any(|file| file.ends_with("map.png")));
     }
 }

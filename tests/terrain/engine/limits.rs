@@ -6,7 +6,14 @@ use super::{at_points, file_of, on_grid, square, world};
 
 /// On a stack far smaller than any thread's usual one.
 fn on_small_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work).unwrap().join().unwrap())
+    std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .stack_size(256 << 10)
+            .spawn_scoped(scope, work)
+            .unwrap()
+            .join()
+            .unwrap()
+    })
 }
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -17,18 +24,47 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 fn worlds_at_the_stated_limits_compile_and_evaluate() {
     let chain = lines(25_000, |n| format!("f{n} = 'abs(f{} + 1)'", n - 1));
     let cases = [
-        (file_of(&format!("{}x{}", "abs(-(".repeat(100), "))".repeat(100))), 2.0),
-        (file_of(&(lines(400, |n| format!("if(x > {n} + 1, perlin(x, y, {n}, 4),")) + "x" + &")".repeat(400))), 2.0),
-        (file_of(&(lines(10_000, |n| format!("(x < {n}) +")) + "0")), 9998.0),
-        (file_of(&(lines(10_000, |n| format!("let v{n} = abs(v{} + 1);", n - 1)).replace("v0 ", "x ") + "v10000")), 10_002.0),
-        (format!("[fields]\nheight = 'f25000'\nf0 = 'x'\n{chain}"), 25_002.0),
-        (file_of(&format!("{}x", "# a long comment\n".repeat(250_000))), 2.0),
+        (
+            file_of(&format!("{}x{}", "abs(-(".repeat(100), "))".repeat(100))),
+            2.0,
+        ),
+        (
+            file_of(
+                &(lines(400, |n| format!("if(x > {n} + 1, perlin(x, y, {n}, 4),"))
+                    + "x"
+                    + &")".repeat(400)),
+            ),
+            2.0,
+        ),
+        (
+            file_of(&(lines(10_000, |n| format!("(x < {n}) +")) + "0")),
+            9998.0,
+        ),
+        (
+            file_of(
+                &(lines(10_000, |n| format!("let v{n} = abs(v{} + 1);", n - 1))
+                    .replace("v0 ", "x ")
+                    + "v10000"),
+            ),
+            10_002.0,
+        ),
+        (
+            format!("[fields]\nheight = 'f25000'\nf0 = 'x'\n{chain}"),
+            25_002.0,
+        ),
+        (
+            file_of(&format!("{}x", "# a long comment\n".repeat(250_000))),
+            2.0,
+        ),
         (file_of("x + 0 * perlin(x, y, 1e6, octaves = 32)"), 2.0),
     ];
     for (text, expected) in cases {
         let values = on_small_stack(|| {
             let world = world(&text);
-            [at_points(&world, &[2.0], &[2.0])[0], on_grid(&world, &square(2.0, 1.0, 2))[0]]
+            [
+                at_points(&world, &[2.0], &[2.0])[0],
+                on_grid(&world, &square(2.0, 1.0, 2))[0],
+            ]
         });
         assert_eq!(values, [expected; 2], "{}", &text[..60.min(text.len())]);
     }
@@ -37,10 +73,24 @@ fn worlds_at_the_stated_limits_compile_and_evaluate() {
 #[test]
 fn worlds_past_a_limit_are_refused_with_its_name() {
     let doubling = |body: &str| {
-        let function = |n: usize| format!("f{n} = {{ params = ['v'], body = '{}' }}", body.replace('g', &format!("f{}", n - 1)));
-        format!("fields.height = 'f40(x)'\n[functions]\nf0 = {{ params = ['v'], body = 'sin(v)' }}\n{}", lines(40, function))
+        let function = |n: usize| {
+            format!(
+                "f{n} = {{ params = ['v'], body = '{}' }}",
+                body.replace('g', &format!("f{}", n - 1))
+            )
+        };
+        format!(
+            "fields.height = 'f40(x)'\n[functions]\nf0 = {{ params = ['v'], body = 'sin(v)' }}\n{}",
+            lines(40, function)
+        )
     };
-    let nested = |outer: &str, close: &str, count| file_of(&format!("{}perlin(x, y, 9){}", outer.repeat(count), close.repeat(count)));
+    let nested = |outer: &str, close: &str, count| {
+        file_of(&format!(
+            "{}perlin(x, y, 9){}",
+            outer.repeat(count),
+            close.repeat(count)
+        ))
+    };
     for (text, cause) in [
         (file_of(&"(".repeat(100_000)), "nested deeper"),
         (file_of(&"-".repeat(100_000)), "nested deeper"),
@@ -63,6 +113,10 @@ fn worlds_past_a_limit_are_refused_with_its_name() {
 
 #[test]
 fn endless_mistakes_give_a_bounded_report() {
-    let error = World::parse("test", &format!("[fields]\n{}", lines(20_000, |n| format!("f{n} = 'g{n}'")))).unwrap_err();
+    let error = World::parse(
+        "test",
+        &format!("[fields]\n{}", lines(20_000, |n| format!("f{n} = 'g{n}'"))),
+    )
+    .unwrap_err();
     assert!((2..=60).contains(&error.problems().len()));
 }

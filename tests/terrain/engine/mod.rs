@@ -40,12 +40,18 @@ fn at_points(world: &World, x: &[f64], y: &[f64]) -> Vec<f32> {
 
 fn positions(grid: &Grid) -> [Vec<f64>; 2] {
     let samples = 0..grid.samples();
-    [samples.clone().map(|n| grid.x(n % grid.width)).collect(), samples.map(|n| grid.y(n / grid.width)).collect()]
+    [
+        samples.clone().map(|n| grid.x(n % grid.width)).collect(),
+        samples.map(|n| grid.y(n / grid.width)).collect(),
+    ]
 }
 
 /// Every NaN counts as the same one.
 fn bits(values: &[f32]) -> Vec<u32> {
-    values.iter().map(|value| if value.is_nan() { f32::NAN } else { *value }.to_bits()).collect()
+    values
+        .iter()
+        .map(|value| if value.is_nan() { f32::NAN } else { *value }.to_bits())
+        .collect()
 }
 
 fn value_at(expression: &str, x: f64, y: f64) -> f32 {
@@ -55,5 +61,12 @@ fn value_at(expression: &str, x: f64, y: f64) -> f32 {
 /// A square of samples whose south-west corner is at `(corner, corner)`.
 fn square(corner: f64, spacing: f64, side: usize) -> Grid {
     let first = (corner / spacing) as i64;
-    Grid { x0: first, y0: first, stride: 1, spacing, width: side, height: side }
+    Grid {
+        x0: first,
+        y0: first,
+        stride: 1,
+        spacing,
+        width: side,
+        height: side,
+    }
 }

@@ -20,9 +20,22 @@ fn any_grid(random: &mut Rng) -> Grid {
     let (width, height) = (random.usize(1..70), random.usize(1..22));
     let [x0, y0] = [width, height].map(|samples| {
         let (span, edge) = (samples as i64 * stride, (1e9 / spacing) as i64);
-        [-span / 2, random.i64(-5000..5000), random.i64(-5000..5000), -edge, edge - span][random.usize(..5)]
+        [
+            -span / 2,
+            random.i64(-5000..5000),
+            random.i64(-5000..5000),
+            -edge,
+            edge - span,
+        ][random.usize(..5)]
     });
-    Grid { x0, y0, stride, spacing, width, height }
+    Grid {
+        x0,
+        y0,
+        stride,
+        spacing,
+        width,
+        height,
+    }
 }
 
 /// Every output on a grid and then at the same points. NaN is as good as any value here.
@@ -31,15 +44,28 @@ fn both_ways(world: &World, fields: &[Output], grid: &Grid) -> [Vec<Vec<u32>>; 2
     [true, false].map(|as_grid| {
         let mut values = vec![vec![0.0; grid.samples()]; fields.len()];
         let mut outputs: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
-        let result = if as_grid { sampler.grid(grid, &mut outputs) } else { sampler.points(&x, &y, &mut outputs) };
-        assert_eq!(result.is_ok(), values.iter().flatten().all(|value| value.is_finite()));
+        let result = if as_grid {
+            sampler.grid(grid, &mut outputs)
+        } else {
+            sampler.points(&x, &y, &mut outputs)
+        };
+        assert_eq!(
+            result.is_ok(),
+            values.iter().flatten().all(|value| value.is_finite())
+        );
         values.iter().map(|values| bits(values)).collect()
     })
 }
 
 #[test]
 fn random_programs_match_the_reference_as_grids_and_points_on_every_instruction_set() {
-    let poison = world_of(&format!("max({})", (0..40).map(|n| format!("sqrt(-1 - abs(x * y + {n}))")).collect::<Vec<_>>().join(", ")));
+    let poison = world_of(&format!(
+        "max({})",
+        (0..40)
+            .map(|n| format!("sqrt(-1 - abs(x * y + {n}))"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    ));
     let (mut finite, mut compared) = (0, 0);
     for seed in 0..program_count() {
         let (program, mut random) = (Generator::program(seed), Rng::with_seed(!seed));
@@ -55,27 +81,66 @@ fn random_programs_match_the_reference_as_grids_and_points_on_every_instruction_
             both_ways(&poison, &[Output::Height], &Grid { height: 1, ..grid });
             let [on_grid, at_points] = set.scope(|| both_ways(&world, &fields, &grid));
             assert!(on_grid == expected, "{set} differs, {}", context());
-            assert!(at_points == expected, "points on {set} differ, {}", context());
+            assert!(
+                at_points == expected,
+                "points on {set} differ, {}",
+                context()
+            );
         }
         let ([x, y], report) = (positions(&grid), world.report());
         for (name, values) in names.iter().zip(&expected) {
-            for n in [0, random.usize(..x.len()), random.usize(..x.len()), x.len() - 1] {
-                let (ours, reference) = (f32::from_bits(values[n]), program.evaluate(name, [x[n], y[n]]));
-                assert_eq!(values[n], bits(&[reference])[0], "`{name}` at ({}, {}) is {ours}, not {reference}, {}", x[n], y[n], context());
+            for n in [
+                0,
+                random.usize(..x.len()),
+                random.usize(..x.len()),
+                x.len() - 1,
+            ] {
+                let (ours, reference) = (
+                    f32::from_bits(values[n]),
+                    program.evaluate(name, [x[n], y[n]]),
+                );
+                assert_eq!(
+                    values[n],
+                    bits(&[reference])[0],
+                    "`{name}` at ({}, {}) is {ours}, not {reference}, {}",
+                    x[n],
+                    y[n],
+                    context()
+                );
                 (finite, compared) = (finite + usize::from(ours.is_finite()), compared + 1);
             }
-            if let Some([low, high]) = report.fields.iter().find(|field| field.name == *name).unwrap().bounds {
-                let outside = values.iter().map(|&value| f32::from_bits(value)).find(|&value| value < low || value > high);
-                assert_eq!(outside, None, "`{name}` leaves {low}..{high}, {}", context());
+            if let Some([low, high]) = report
+                .fields
+                .iter()
+                .find(|field| field.name == *name)
+                .unwrap()
+                .bounds
+            {
+                let outside = values
+                    .iter()
+                    .map(|&value| f32::from_bits(value))
+                    .find(|&value| value < low || value > high);
+                assert_eq!(
+                    outside,
+                    None,
+                    "`{name}` leaves {low}..{high}, {}",
+                    context()
+                );
             }
         }
     }
-    assert!(finite * 10 > compared * 8, "only {finite} of {compared} values were numbers");
+    assert!(
+        finite * 10 > compared * 8,
+        "only {finite} of {compared} values were numbers"
+    );
 }
 
 fn tile(world: &World, x: i32, y: i32, lod: u32) -> Vec<Vec<u32>> {
     let grid = world.layout().tile(TileKey { x, y, lod }).unwrap();
-    bits(&on_grid(world, &grid)).chunks(grid.width).map(<[u32]>::to_vec).collect()
+    bits(&on_grid(world, &grid))
+        .chunks(grid.width)
+        .map(<[u32]>::to_vec)
+        .collect()
 }
 
 /// A key in each quadrant, beside the axes, and near two corners of the world.
@@ -94,12 +159,25 @@ fn neighbours_share_their_edges_and_a_coarse_tile_is_every_second_sample_of_its_
             let parent = tile(&world, x, y, 1);
             let children = [0, 1].map(|j| [0, 1].map(|i| tile(&world, 2 * x + i, 2 * y + j, 0)));
             for n in 0..=cells {
-                assert_eq!(children[0][0][n][cells], children[0][1][n][0], "{name} at {x}, {y}");
-                assert_eq!(children[0][0][cells][n], children[1][0][0][n], "{name} at {x}, {y}");
+                assert_eq!(
+                    children[0][0][n][cells], children[0][1][n][0],
+                    "{name} at {x}, {y}"
+                );
+                assert_eq!(
+                    children[0][0][cells][n], children[1][0][0][n],
+                    "{name} at {x}, {y}"
+                );
             }
-            let child = |n: usize| if 2 * n <= cells { (0, 2 * n) } else { (1, 2 * n - cells) };
+            let child = |n: usize| {
+                if 2 * n <= cells {
+                    (0, 2 * n)
+                } else {
+                    (1, 2 * n - cells)
+                }
+            };
             for (j, row) in parent.iter().enumerate() {
-                let fine = (0..=cells).map(|i| children[child(j).0][child(i).0][child(j).1][child(i).1]);
+                let fine =
+                    (0..=cells).map(|i| children[child(j).0][child(i).0][child(j).1][child(i).1]);
                 assert!(fine.eq(row.iter().copied()), "{name} at {x}, {y}, row {j}");
             }
         }
@@ -112,13 +190,29 @@ const MIXED: &str = "let w = 30 * simplex(x, y, 90, 2);
 #[test]
 fn a_grid_of_any_size_is_a_crop_of_a_larger_one() {
     let world = world_of(MIXED);
-    let whole = Grid { x0: -300, y0: -290, stride: 1, spacing: 1.0, width: 600, height: 580 };
+    let whole = Grid {
+        x0: -300,
+        y0: -290,
+        stride: 1,
+        spacing: 1.0,
+        width: 600,
+        height: 580,
+    };
     let (all, mut random) = (bits(&on_grid(&world, &whole)), Rng::with_seed(1));
     for side in [1, 2, 7, 16, 17, 33, 49, 257, 272, 273, 361, 513] {
         let [i, j] = [random.usize(..60), random.usize(..60)];
-        let part = Grid { x0: whole.x0 + i as i64, y0: whole.y0 + j as i64, width: side, height: side, ..whole };
+        let part = Grid {
+            x0: whole.x0 + i as i64,
+            y0: whole.y0 + j as i64,
+            width: side,
+            height: side,
+            ..whole
+        };
         for (row, values) in bits(&on_grid(&world, &part)).chunks(side).enumerate() {
-            assert!(values == &all[(j + row) * whole.width + i..][..side], "side {side}, row {row}");
+            assert!(
+                values == &all[(j + row) * whole.width + i..][..side],
+                "side {side}, row {row}"
+            );
         }
     }
 }
@@ -126,12 +220,23 @@ fn a_grid_of_any_size_is_a_crop_of_a_larger_one() {
 #[test]
 fn any_number_of_threads_gives_the_same_grid() {
     let world = world_of(&format!("{MIXED} + spots(x, y, 100, 20, 1, 2000, 15, w)"));
-    let grid = Grid { x0: 999_999_000, y0: -700, stride: 1, spacing: 1.0, width: 130, height: 601 };
+    let grid = Grid {
+        x0: 999_999_000,
+        y0: -700,
+        stride: 1,
+        spacing: 1.0,
+        width: 130,
+        height: 601,
+    };
     let alone = bits(&on_grid(&world, &grid));
     for threads in [1, 2, 3, 7] {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
         let mut values = vec![0.0; grid.samples()];
-        pool.install(|| world.height().par_grid(&grid, &mut [&mut values])).unwrap();
+        pool.install(|| world.height().par_grid(&grid, &mut [&mut values]))
+            .unwrap();
         assert!(bits(&values) == alone, "{threads} threads");
     }
 }
@@ -139,12 +244,23 @@ fn any_number_of_threads_gives_the_same_grid() {
 #[test]
 fn shuffled_and_lone_points_are_the_grid_s_samples() {
     let world = world_of(MIXED);
-    let grid = Grid { x0: -40, y0: 1 << 29, stride: 3, spacing: 0.5, width: 90, height: 70 };
+    let grid = Grid {
+        x0: -40,
+        y0: 1 << 29,
+        stride: 3,
+        spacing: 0.5,
+        width: 90,
+        height: 70,
+    };
     let (expected, [xs, ys]) = (bits(&on_grid(&world, &grid)), positions(&grid));
     let mut order: Vec<_> = (0..grid.samples()).collect();
     Rng::with_seed(1).shuffle(&mut order);
     for batch in [&order[..], &order[..1], &order[1..18]] {
         let [x, y] = [&xs, &ys].map(|all| batch.iter().map(|&n| all[n]).collect::<Vec<_>>());
-        assert!(bits(&super::at_points(&world, &x, &y)).into_iter().eq(batch.iter().map(|&n| expected[n])));
+        assert!(
+            bits(&super::at_points(&world, &x, &y))
+                .into_iter()
+                .eq(batch.iter().map(|&n| expected[n]))
+        );
     }
 }

@@ -14,7 +14,11 @@ pub fn max(a: f32, b: f32) -> f32 {
 
 /// The sum of `term(n) v^n` for `n` below `count`.
 fn series(v: f32, count: u32, term: impl Fn(u32) -> f32) -> f32 {
-    (0..count).rev().map(term).reduce(|sum, term| sum.mul_add(v, term)).unwrap()
+    (0..count)
+        .rev()
+        .map(term)
+        .reduce(|sum, term| sum.mul_add(v, term))
+        .unwrap()
 }
 
 fn factorial(n: u32) -> f32 {
@@ -53,7 +57,10 @@ pub fn log2(v: f32) -> f32 {
 
 pub fn pow(base: f32, power: f32) -> f32 {
     let exponent = (power * log2(base.abs())).clamp(-160.0, 160.0);
-    let size = scaled_exp((exponent - exponent.round_ties_even()) * LN_2, exponent.round_ties_even());
+    let size = scaled_exp(
+        (exponent - exponent.round_ties_even()) * LN_2,
+        exponent.round_ties_even(),
+    );
     match base < 0.0 {
         _ if power == 0.0 || base == 1.0 => 1.0,
         true if power.floor() != power => f32::NAN,
@@ -69,7 +76,12 @@ pub fn sine(angle: f64, quarters: f64) -> f32 {
     if r.abs() > FRAC_PI_2 - 2e-4 {
         return r.signum();
     }
-    (r * (r * r)).mul_add(series(r * r, 6, |n| -alternating(n) / factorial(2 * n + 3)), r).clamp(-1.0, 1.0)
+    (r * (r * r))
+        .mul_add(
+            series(r * r, 6, |n| -alternating(n) / factorial(2 * n + 3)),
+            r,
+        )
+        .clamp(-1.0, 1.0)
 }
 
 pub fn atan2(y: f32, x: f32) -> f32 {
@@ -80,7 +92,11 @@ pub fn atan2(y: f32, x: f32) -> f32 {
         false => (y / x).abs(),
     };
     let near = |t: f32| t * series(t * t, 9, |n| alternating(n) / (2 * n + 1) as f32);
-    let angle = if ratio > SQRT_2 - 1.0 { near((ratio - 1.0) / (ratio + 1.0)) + FRAC_PI_4 } else { near(ratio) };
+    let angle = if ratio > SQRT_2 - 1.0 {
+        near((ratio - 1.0) / (ratio + 1.0)) + FRAC_PI_4
+    } else {
+        near(ratio)
+    };
     let angle = if steep { FRAC_PI_2 - angle } else { angle };
     let angle = if x < 0.0 { PI - angle } else { angle };
     if y < 0.0 { -angle } else { angle }
@@ -96,7 +112,11 @@ macro_rules! modulo {
             let opposed = |rest: $float| if b < 0.0 { rest > 0.0 } else { rest < 0.0 };
             let rest = (-(a / b).floor()).mul_add(b, a);
             let rest = if opposed(rest) { rest + b } else { rest };
-            if opposed(rest) || rest.abs() >= b.abs() { 0.0 } else { rest }
+            if opposed(rest) || rest.abs() >= b.abs() {
+                0.0
+            } else {
+                rest
+            }
         }
     };
 }
@@ -118,7 +138,11 @@ pub fn smooth(t: f32) -> f32 {
 
 pub fn smooth_min(a: f32, b: f32, k: f32) -> f32 {
     let overlap = k - (a - b).abs();
-    if overlap <= 0.0 { min(a, b) } else { min(a, b) - overlap / k * overlap / 4.0 }
+    if overlap <= 0.0 {
+        min(a, b)
+    } else {
+        min(a, b) - overlap / k * overlap / 4.0
+    }
 }
 
 pub fn ridge(v: f32, low: f32, high: f32) -> f32 {
@@ -139,20 +163,40 @@ pub fn spline(v: f32, knots: &[[f32; 2]]) -> f32 {
     if v.is_nan() {
         return v;
     }
-    let piece = (1..knots.len() - 1).filter(|&knot| knots[knot][0] <= v).count();
+    let piece = (1..knots.len() - 1)
+        .filter(|&knot| knots[knot][0] <= v)
+        .count();
     let chord = |piece: usize| [0, 1].map(|n| knots[piece + 1][n] - knots[piece][n]);
     let ([start, first], [end, last], [run, rise]) = (knots[piece], knots[piece + 1], chord(piece));
     let slope = |[other_run, other_rise]: [f32; 2]| {
         let other = other_rise * (run / other_run);
         let share = (2.0 * other_run + run) / (3.0 * (run + other_run));
-        if rise * other > 0.0 { rise * (other / (other * share + rise * (1.0 - share))) } else { 0.0 }
+        if rise * other > 0.0 {
+            rise * (other / (other * share + rise * (1.0 - share)))
+        } else {
+            0.0
+        }
     };
-    let leaving = if piece > 0 { slope(chord(piece - 1)) } else { rise };
-    let arriving = if piece + 2 < knots.len() { slope(chord(piece + 1)) } else { rise };
+    let leaving = if piece > 0 {
+        slope(chord(piece - 1))
+    } else {
+        rise
+    };
+    let arriving = if piece + 2 < knots.len() {
+        slope(chord(piece + 1))
+    } else {
+        rise
+    };
     let cubic = leaving + arriving - 2.0 * rise;
     let t = max((v - start) * (1.0 / run), 0.0);
-    let value = cubic.mul_add(t, rise - leaving - cubic).mul_add(t, leaving).mul_add(t, first);
-    let (low, high) = (if first < last { first } else { last }, if first > last { first } else { last });
+    let value = cubic
+        .mul_add(t, rise - leaving - cubic)
+        .mul_add(t, leaving)
+        .mul_add(t, first);
+    let (low, high) = (
+        if first < last { first } else { last },
+        if first > last { first } else { last },
+    );
     match value {
         _ if v >= end => last,
         _ if value < low => low,
@@ -162,7 +206,10 @@ pub fn spline(v: f32, knots: &[[f32; 2]]) -> f32 {
 }
 
 pub fn b_spline(place: Point, step: f64, inner: impl Fn(Point) -> f32) -> f32 {
-    if !place.iter().all(|coordinate| (coordinate / step).abs() < 1e15) {
+    if !place
+        .iter()
+        .all(|coordinate| (coordinate / step).abs() < 1e15)
+    {
         return f32::NAN;
     }
     let blend = |coordinate: f64, along: &dyn Fn(f64) -> f32| {
@@ -182,10 +229,22 @@ pub fn distance([x, y]: Point, points: &[Point], joined: bool) -> f32 {
     }
     let squared = |n: usize| {
         let (start, end) = (points[n], points[if joined { n + 1 } else { n }]);
-        let (along_x, along_y, dx, dy) = (end[0] - start[0], end[1] - start[1], x - start[0], y - start[1]);
+        let (along_x, along_y, dx, dy) = (
+            end[0] - start[0],
+            end[1] - start[1],
+            x - start[0],
+            y - start[1],
+        );
         let length = along_x * along_x + along_y * along_y;
-        let t = if length > 0.0 { ((dx * along_x + dy * along_y) * (1.0 / length)).clamp(0.0, 1.0) } else { 0.0 };
+        let t = if length > 0.0 {
+            ((dx * along_x + dy * along_y) * (1.0 / length)).clamp(0.0, 1.0)
+        } else {
+            0.0
+        };
         (dx - t * along_x) * (dx - t * along_x) + (dy - t * along_y) * (dy - t * along_y)
     };
-    ((0..points.len() - usize::from(joined)).map(squared).fold(f64::INFINITY, f64::min) as f32).sqrt()
+    ((0..points.len() - usize::from(joined))
+        .map(squared)
+        .fold(f64::INFINITY, f64::min) as f32)
+        .sqrt()
 }

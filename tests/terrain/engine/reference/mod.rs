@@ -53,19 +53,29 @@ impl Program {
         for (name, parameters, body) in &self.definitions {
             text += &match parameters.is_empty() {
                 true => format!("fields.{name} = \"{body}\"\n"),
-                false => format!("functions.{name} = {{ params = {parameters:?}, body = \"{body}\" }}\n"),
+                false => {
+                    format!("functions.{name} = {{ params = {parameters:?}, body = \"{body}\" }}\n")
+                }
             };
         }
         text
     }
 
     pub fn evaluate(&self, field: &str, point: Point) -> f32 {
-        let context = Context { program: self, names: None, position: Number::position([3e9; 2]), point };
+        let context = Context {
+            program: self,
+            names: None,
+            position: Number::position([3e9; 2]),
+            point,
+        };
         context.f32(&Term::Name(field.into()))
     }
 
     fn find(&self, name: &str) -> Option<(&[String], &Term)> {
-        let found = self.definitions.iter().find(|definition| definition.0 == name);
+        let found = self
+            .definitions
+            .iter()
+            .find(|definition| definition.0 == name);
         found.map(|(_, parameters, body)| (&parameters[..], body))
     }
 }
@@ -92,11 +102,17 @@ impl<'a> Context<'a> {
             Term::Name(name) => self.named(name),
             Term::Let(name, value, body) => {
                 let binding = Binding(name, value, self.names, self.names);
-                Context { names: Some(&binding), ..self }.number(body)
+                Context {
+                    names: Some(&binding),
+                    ..self
+                }
+                .number(body)
             }
             Term::Call(name, args) => match self.program.find(name) {
                 Some((parameters, body)) => self.call(parameters, args, None, body),
-                None => self.placed(name, args).unwrap_or_else(|| self.plain(name, args)),
+                None => self
+                    .placed(name, args)
+                    .unwrap_or_else(|| self.plain(name, args)),
             },
             Term::Text(_) | Term::List(_) => panic!("{term} is not a number"),
         }
@@ -108,21 +124,45 @@ impl<'a> Context<'a> {
             (Some(&Binding(_, value, names, _)), _) => Self { names, ..self }.number(value),
             (None, "x") => self.position[0],
             (None, "y") => self.position[1],
-            (None, _) => Self { names: None, ..self }.number(self.program.find(name).expect("a field").1),
+            (None, _) => Self {
+                names: None,
+                ..self
+            }
+            .number(self.program.find(name).expect("a field").1),
         }
     }
 
-    fn call(self, parameters: &'a [String], args: &'a [Term], bound: Names<'a>, body: &'a Term) -> Number {
+    fn call(
+        self,
+        parameters: &'a [String],
+        args: &'a [Term],
+        bound: Names<'a>,
+        body: &'a Term,
+    ) -> Number {
         let Some((first, others)) = parameters.split_first() else {
-            return Self { names: bound, ..self }.number(body);
+            return Self {
+                names: bound,
+                ..self
+            }
+            .number(body);
         };
-        self.call(others, &args[1..], Some(&Binding(first, &args[0], self.names, bound)), body)
+        self.call(
+            others,
+            &args[1..],
+            Some(&Binding(first, &args[0], self.names, bound)),
+            body,
+        )
     }
 
     /// `term` at a place that a function at `from` chose.
     fn afresh(self, term: &'a Term, from: [Number; 2], point: Point) -> f32 {
         let position = Number::position(from.map(|axis| (axis.reach / 3e9).round().max(1.0) * 3e9));
-        Self { position, point, ..self }.f32(term)
+        Self {
+            position,
+            point,
+            ..self
+        }
+        .f32(term)
     }
 
     /// The functions that take a position or evaluate elsewhere.
@@ -130,48 +170,106 @@ impl<'a> Context<'a> {
         let point = self.point;
         let position = |first: usize| [self.number(&args[first]), self.number(&args[first + 1])];
         let place = |first| position(first).map(|axis| axis.f64(point));
-        let text = |index: usize| if let Term::Text(text) = args[index] { text } else { "" };
+        let text = |index: usize| {
+            if let Term::Text(text) = args[index] {
+                text
+            } else {
+                ""
+            }
+        };
         let constant = |index: usize| self.constant(&args[index]);
         Some(match name {
-            "at" => Self { position: position(1), ..self }.number(&args[0]),
+            "at" => Self {
+                position: position(1),
+                ..self
+            }
+            .number(&args[0]),
             "slope" => {
                 let side = |axis: usize, by: f64| {
                     let mut position = self.position;
                     position[axis] = position[axis].add(Number::constant(by));
                     Self { position, ..self }.number(&args[0])
                 };
-                let rises = [0, 1].map(|axis| side(axis, constant(1)).subtract(side(axis, -constant(1))));
-                Number::apply(rises, point, |[a, b]| maths::hypot(a, b)).divide(Number::constant(2.0 * constant(1)), point)
+                let rises =
+                    [0, 1].map(|axis| side(axis, constant(1)).subtract(side(axis, -constant(1))));
+                Number::apply(rises, point, |[a, b]| maths::hypot(a, b))
+                    .divide(Number::constant(2.0 * constant(1)), point)
             }
             "coarse" => {
                 let inner = |point| self.afresh(&args[0], self.position, point);
-                Number::narrow(maths::b_spline(self.position.map(|axis| axis.f64(point)), constant(1), inner))
+                Number::narrow(maths::b_spline(
+                    self.position.map(|axis| axis.f64(point)),
+                    constant(1),
+                    inner,
+                ))
             }
             "perlin" | "simplex" | "value" => {
-                let (wavelength, lacunarity, seed) = (constant(2), constant(5), self.seed(&args[7]));
-                let noise = noise::Noise { basis: name, fractal: text(6), position: position(0), point, wavelength, lacunarity, seed };
+                let (wavelength, lacunarity, seed) =
+                    (constant(2), constant(5), self.seed(&args[7]));
+                let noise = noise::Noise {
+                    basis: name,
+                    fractal: text(6),
+                    position: position(0),
+                    point,
+                    wavelength,
+                    lacunarity,
+                    seed,
+                };
                 noise.sum(constant(3) as u32, self.number(&args[4]))
             }
             "voronoi" => {
-                let cells = voronoi::Cells { wavelength: constant(2), metric: text(4), jitter: constant(5) as f32, seed: self.seed(&args[6]) };
+                let cells = voronoi::Cells {
+                    wavelength: constant(2),
+                    metric: text(4),
+                    jitter: constant(5) as f32,
+                    seed: self.seed(&args[6]),
+                };
                 cells.output(text(3), position(0), point)
             }
             "random" => Number::narrow(noise::random(place(0), self.seed(&args[2]))),
-            "noise_rs" => Number::narrow(noise::from_crate(text(0), place(1), constant(3) as u32, constant(4))),
+            "noise_rs" => Number::narrow(noise::from_crate(
+                text(0),
+                place(1),
+                constant(3) as u32,
+                constant(4),
+            )),
             "spots" => {
                 let (layer, layers) = (constant(9) as usize, constant(10) as usize);
-                let spots = spots::Spots { region_size: constant(2), spacing: constant(3), seed: self.seed(&args[8]), layer, layers };
+                let spots = spots::Spots {
+                    region_size: constant(2),
+                    spacing: constant(3),
+                    seed: self.seed(&args[8]),
+                    layer,
+                    layers,
+                };
                 let from = position(0);
-                Number::narrow(spots.height(place(0), &|point| [4, 5, 6, 7].map(|n| self.afresh(&args[n], from, point))))
+                Number::narrow(spots.height(place(0), &|point| {
+                    [4, 5, 6, 7].map(|n| self.afresh(&args[n], from, point))
+                }))
             }
             "distance_to_points" | "distance_to_path" => {
-                let points: Vec<_> = pairs(&args[2]).map(|pair| pair.map(|term| self.constant(term))).collect();
-                Number::narrow(maths::distance(place(0), &points, name == "distance_to_path"))
+                let points: Vec<_> = pairs(&args[2])
+                    .map(|pair| pair.map(|term| self.constant(term)))
+                    .collect();
+                Number::narrow(maths::distance(
+                    place(0),
+                    &points,
+                    name == "distance_to_path",
+                ))
             }
             "spline" => {
-                let (v, knots) = (self.number(&args[0]), pairs(&args[1]).map(|pair| pair.map(|term| self.number(term))));
+                let (v, knots) = (
+                    self.number(&args[0]),
+                    pairs(&args[1]).map(|pair| pair.map(|term| self.number(term))),
+                );
                 let knots: Vec<_> = knots.collect();
-                let value = maths::spline(v.f32(point), &knots.iter().map(|knot| knot.map(|n| n.f32(point))).collect::<Vec<_>>());
+                let value = maths::spline(
+                    v.f32(point),
+                    &knots
+                        .iter()
+                        .map(|knot| knot.map(|n| n.f32(point)))
+                        .collect::<Vec<_>>(),
+                );
                 Number::result(value, knots.iter().map(|knot| knot[1]).chain([v]))
             }
             _ => return None,
@@ -180,10 +278,15 @@ impl<'a> Context<'a> {
 
     /// Operators, and the functions of plain numbers.
     fn plain(self, name: &str, args: &'a [Term]) -> Number {
-        let (point, args): (_, Vec<_>) = (self.point, args.iter().map(|arg| self.number(arg)).collect());
+        let (point, args): (_, Vec<_>) = (
+            self.point,
+            args.iter().map(|arg| self.number(arg)).collect(),
+        );
         let one = |op: fn(f32) -> f32| Number::apply([args[0]], point, |[v]| op(v));
         let two = |a, b, op: fn(f32, f32) -> f32| Number::apply([a, b], point, |[a, b]| op(a, b));
-        let three = |op: fn(f32, f32, f32) -> f32| Number::apply([args[0], args[1], args[2]], point, |[a, b, c]| op(a, b, c));
+        let three = |op: fn(f32, f32, f32) -> f32| {
+            Number::apply([args[0], args[1], args[2]], point, |[a, b, c]| op(a, b, c))
+        };
         let sine = |quarters| Number::result(maths::sine(args[0].f64(point), quarters), [args[0]]);
         match (name, &args[..]) {
             ("-", &[v]) => v.negate(),
@@ -217,11 +320,22 @@ impl<'a> Context<'a> {
             ("lerp", _) => three(maths::lerp),
             ("in_range", &[v, low, high]) => two(v.subtract(low), high.subtract(v), min),
             ("smoothstep", &[low, high, v]) => {
-                two(v.subtract(low), high.subtract(low), |past, span| maths::smooth(if past == span { 1.0 } else { past / span }))
+                two(v.subtract(low), high.subtract(low), |past, span| {
+                    maths::smooth(if past == span { 1.0 } else { past / span })
+                })
             }
-            ("remap", &[v, a, b, c, d]) => v.subtract(a).divide(b.subtract(a), point).multiply(d.subtract(c), point).add(c),
+            ("remap", &[v, a, b, c, d]) => v
+                .subtract(a)
+                .divide(b.subtract(a), point)
+                .multiply(d.subtract(c), point)
+                .add(c),
             ("smooth_min", _) => three(maths::smooth_min),
-            ("smooth_max", &[a, b, k]) => Number::apply([a.negate(), b.negate(), k], point, |[a, b, k]| maths::smooth_min(a, b, k)).negate(),
+            ("smooth_max", &[a, b, k]) => {
+                Number::apply([a.negate(), b.negate(), k], point, |[a, b, k]| {
+                    maths::smooth_min(a, b, k)
+                })
+                .negate()
+            }
             ("ridge", _) => three(maths::ridge),
             ("terrace", _) => three(maths::terrace),
             _ => panic!("the reference has no `{name}` of {} arguments", args.len()),
@@ -231,14 +345,26 @@ impl<'a> Context<'a> {
 
 fn pairs(list: &Term) -> impl Iterator<Item = [&Term; 2]> {
     fn items(term: &Term) -> &[Term] {
-        if let Term::List(items) = term { items } else { panic!("{term} is not a list") }
+        if let Term::List(items) = term {
+            items
+        } else {
+            panic!("{term} is not a list")
+        }
     }
-    items(list).iter().map(|pair| [&items(pair)[0], &items(pair)[1]])
+    items(list)
+        .iter()
+        .map(|pair| [&items(pair)[0], &items(pair)[1]])
 }
 
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let joined = |terms: &[Self]| terms.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
+        let joined = |terms: &[Self]| {
+            terms
+                .iter()
+                .map(Self::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         match self {
             Self::Literal(value) if value.is_sign_negative() => write!(f, "({value:?})"),
             Self::Literal(value) => write!(f, "{value:?}"),

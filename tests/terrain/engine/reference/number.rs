@@ -18,19 +18,45 @@ pub struct Number {
 
 impl Number {
     pub fn constant(c: f64) -> Self {
-        Self { a: 0.0, b: 0.0, c, wide: None, divisor: 1.0, reach: c.abs(), rest: None }
+        Self {
+            a: 0.0,
+            b: 0.0,
+            c,
+            wide: None,
+            divisor: 1.0,
+            reach: c.abs(),
+            rest: None,
+        }
     }
 
     pub fn narrow(value: f32) -> Self {
-        Self { rest: Some(value), ..Self::constant(0.0) }
+        Self {
+            rest: Some(value),
+            ..Self::constant(0.0)
+        }
     }
 
     pub fn wide(value: f64, reach: f64) -> Self {
-        Self { wide: Some(value), reach, ..Self::constant(0.0) }
+        Self {
+            wide: Some(value),
+            reach,
+            ..Self::constant(0.0)
+        }
     }
 
     pub fn position([x, y]: [f64; 2]) -> [Self; 2] {
-        [Self { a: 1.0, reach: x, ..Self::constant(0.0) }, Self { b: 1.0, reach: y, ..Self::constant(0.0) }]
+        [
+            Self {
+                a: 1.0,
+                reach: x,
+                ..Self::constant(0.0)
+            },
+            Self {
+                b: 1.0,
+                reach: y,
+                ..Self::constant(0.0)
+            },
+        ]
     }
 
     /// A function's value, which is a constant if all its arguments are.
@@ -41,7 +67,11 @@ impl Number {
         }
     }
 
-    pub fn apply<const N: usize>(args: [Self; N], point: Point, op: impl Fn([f32; N]) -> f32) -> Self {
+    pub fn apply<const N: usize>(
+        args: [Self; N],
+        point: Point,
+        op: impl Fn([f32; N]) -> f32,
+    ) -> Self {
         Self::result(op(args.map(|arg| arg.f32(point))), args)
     }
 
@@ -54,8 +84,13 @@ impl Number {
     }
 
     pub fn linear(self, [x, y]: Point) -> f64 {
-        let terms = [(self.c, 1.0), (self.b, y), (self.a, x)].into_iter().filter(|term| term.0 != 0.0);
-        let sum = terms.map(|(factor, axis)| factor * axis).chain(self.wide).reduce(|sum, term| sum + term);
+        let terms = [(self.c, 1.0), (self.b, y), (self.a, x)]
+            .into_iter()
+            .filter(|term| term.0 != 0.0);
+        let sum = terms
+            .map(|(factor, axis)| factor * axis)
+            .chain(self.wide)
+            .reduce(|sum, term| sum + term);
         sum.unwrap_or(self.c) / self.divisor
     }
 
@@ -76,15 +111,31 @@ impl Number {
     }
 
     fn map_linear(self, op: impl Fn(f64) -> f64) -> Self {
-        Self { a: op(self.a), b: op(self.b), c: op(self.c), wide: self.wide.map(op), ..self }
+        Self {
+            a: op(self.a),
+            b: op(self.b),
+            c: op(self.c),
+            wide: self.wide.map(op),
+            ..self
+        }
     }
 
     fn settled(self) -> Self {
-        if self.moves() { self } else { Self { rest: self.rest, ..Self::constant(self.c / self.divisor) } }
+        if self.moves() {
+            self
+        } else {
+            Self {
+                rest: self.rest,
+                ..Self::constant(self.c / self.divisor)
+            }
+        }
     }
 
     pub fn negate(self) -> Self {
-        Self { rest: self.rest.map(|rest| -rest), ..self.map_linear(|part| -part) }
+        Self {
+            rest: self.rest.map(|rest| -rest),
+            ..self.map_linear(|part| -part)
+        }
     }
 
     pub fn add(self, other: Self) -> Self {
@@ -95,11 +146,23 @@ impl Number {
         };
         let [p, q] = [self, other].map(|side| match side.divisor == divisor {
             true => side,
-            false => Self { c: side.c / side.divisor * divisor, ..side.map_linear(|part| part / side.divisor) },
+            false => Self {
+                c: side.c / side.divisor * divisor,
+                ..side.map_linear(|part| part / side.divisor)
+            },
         });
         let wide = p.wide.into_iter().chain(q.wide).reduce(|a, b| a + b);
         let rest = p.rest.into_iter().chain(q.rest).reduce(|a, b| a + b);
-        Self { a: p.a + q.a, b: p.b + q.b, c: p.c + q.c, wide, divisor, reach: p.reach + q.reach, rest }.settled()
+        Self {
+            a: p.a + q.a,
+            b: p.b + q.b,
+            c: p.c + q.c,
+            wide,
+            divisor,
+            reach: p.reach + q.reach,
+            rest,
+        }
+        .settled()
     }
 
     pub fn subtract(self, other: Self) -> Self {
@@ -111,8 +174,16 @@ impl Number {
             match (value.as_constant(), by.as_constant()) {
                 (Some(a), Some(b)) => return Self::constant(a * b),
                 (_, Some(by)) if value.moves() && by.is_finite() => {
-                    let (reach, rest) = (value.reach * by.abs(), value.rest.map(|rest| rest * by as f32));
-                    return Self { reach, rest, ..value.map_linear(|part| part * by) }.settled();
+                    let (reach, rest) = (
+                        value.reach * by.abs(),
+                        value.rest.map(|rest| rest * by as f32),
+                    );
+                    return Self {
+                        reach,
+                        rest,
+                        ..value.map_linear(|part| part * by)
+                    }
+                    .settled();
                 }
                 _ => {}
             }
@@ -123,9 +194,12 @@ impl Number {
     pub fn divide(self, other: Self, point: Point) -> Self {
         match (self.as_constant(), other.as_constant()) {
             (Some(a), Some(b)) => Self::constant(a / b),
-            (_, Some(by)) if self.moves() && by.is_normal() => {
-                Self { divisor: self.divisor * by, reach: self.reach / by.abs(), rest: self.rest.map(|rest| rest / by as f32), ..self }
-            }
+            (_, Some(by)) if self.moves() && by.is_normal() => Self {
+                divisor: self.divisor * by,
+                reach: self.reach / by.abs(),
+                rest: self.rest.map(|rest| rest / by as f32),
+                ..self
+            },
             _ => Self::apply([self, other], point, |[a, b]| a / b),
         }
     }
@@ -142,7 +216,9 @@ impl Number {
         let wide = maths::modulo_f64(self.f64(point), by.f64(point));
         match (self.as_constant(), by.as_constant()) {
             (Some(_), Some(_)) => Self::constant(wide),
-            _ if self.moves() || by.moves() => Self::narrow(maths::modulo_f32(wide as f32, by.f32(point))),
+            _ if self.moves() || by.moves() => {
+                Self::narrow(maths::modulo_f32(wide as f32, by.f32(point)))
+            }
             _ => Self::narrow(maths::modulo_f32(self.f32(point), by.f32(point))),
         }
     }
@@ -150,7 +226,9 @@ impl Number {
     pub fn compare(self, test: &str, other: Self, point: Point) -> Self {
         let order = match (self.as_constant(), other.as_constant()) {
             (Some(a), Some(b)) => a.partial_cmp(&b),
-            _ if self.moves() || other.moves() => ((self.f64(point) - other.f64(point)) as f32).partial_cmp(&0.0),
+            _ if self.moves() || other.moves() => {
+                ((self.f64(point) - other.f64(point)) as f32).partial_cmp(&0.0)
+            }
             _ => self.f32(point).partial_cmp(&other.f32(point)),
         };
         let holds = order.map_or(test == "!=", |order| match test {
@@ -165,15 +243,24 @@ impl Number {
     }
 
     pub fn pow(self, power: Self, point: Point) -> Self {
-        match power.as_constant().filter(|power| power.fract() == 0.0 && (1.0..=64.0).contains(&power.abs())) {
+        match power
+            .as_constant()
+            .filter(|power| power.fract() == 0.0 && (1.0..=64.0).contains(&power.abs()))
+        {
             Some(1.0) => self,
-            Some(whole) if whole < 0.0 => Self::constant(1.0).divide(self.pow(Self::constant(-whole), point), point),
-            Some(whole) if whole % 2.0 == 1.0 => self.pow(Self::constant(whole - 1.0), point).multiply(self, point),
+            Some(whole) if whole < 0.0 => {
+                Self::constant(1.0).divide(self.pow(Self::constant(-whole), point), point)
+            }
+            Some(whole) if whole % 2.0 == 1.0 => self
+                .pow(Self::constant(whole - 1.0), point)
+                .multiply(self, point),
             Some(whole) => {
                 let half = self.pow(Self::constant(whole / 2.0), point);
                 half.multiply(half, point)
             }
-            None => Self::apply([self, power], point, |[base, power]| maths::pow(base, power)),
+            None => Self::apply([self, power], point, |[base, power]| {
+                maths::pow(base, power)
+            }),
         }
     }
 }

@@ -28,16 +28,30 @@ impl Spots {
             let peak = quantity * (3.0 / std::f32::consts::PI) / (radius * radius);
             (radius - (dx * dx + dy * dy).sqrt()) * (peak / radius)
         };
-        let heights = regions.flat_map(|region| self.accepted(region, inner)).map(cone);
-        heights.fold(0.0, |highest, height| if height > highest { height } else { highest })
+        let heights = regions
+            .flat_map(|region| self.accepted(region, inner))
+            .map(cone);
+        heights.fold(
+            0.0,
+            |highest, height| if height > highest { height } else { highest },
+        )
     }
 
     /// Each accepted cone's centre, quantity and radius.
     fn accepted(&self, region: [f64; 2], inner: Inner) -> Vec<(Point, f32, f32)> {
-        let mut candidates: Vec<_> = self.candidates(region).into_iter().map(|place| (place, inner(place))).collect();
-        let densities: f64 = candidates.iter().map(|(_, values)| f64::from(values[0].max(0.0))).sum();
+        let mut candidates: Vec<_> = self
+            .candidates(region)
+            .into_iter()
+            .map(|place| (place, inner(place)))
+            .collect();
+        let densities: f64 = candidates
+            .iter()
+            .map(|(_, values)| f64::from(values[0].max(0.0)))
+            .sum();
         let mut wanted = densities / candidates.len() as f64 * self.region_size * self.region_size;
-        candidates.retain(|(_, [_, quantity, radius, favorability])| *quantity > 0.0 && *radius > 0.0 && !favorability.is_nan());
+        candidates.retain(|(_, [_, quantity, radius, favorability])| {
+            *quantity > 0.0 && *radius > 0.0 && !favorability.is_nan()
+        });
         candidates.sort_by(|a, b| b.1[3].partial_cmp(&a.1[3]).unwrap());
         let mut accepted = Vec::new();
         for (place, [_, quantity, radius, _]) in candidates {
@@ -50,17 +64,32 @@ impl Spots {
     }
 
     fn candidates(&self, region: [f64; 2]) -> Vec<Point> {
-        let seed = self.seed.with(region[0] as i64 as u64).with(region[1] as i64 as u64);
+        let seed = self
+            .seed
+            .with(region[0] as i64 as u64)
+            .with(region[1] as i64 as u64);
         let side = self.region_size - self.spacing;
         let apart = (self.spacing / side * 1.000_001) as f32;
         let mut kept: Vec<[f32; 2]> = Vec::new();
         for dart in 0..((self.region_size / self.spacing).powi(2) as u64).clamp(1, 256) {
-            let [u, v] = [40, 0].map(|shift| (seed.with(dart).0 >> shift & 0xff_ffff) as f32 / 16_777_216.0);
-            if kept.iter().all(|[a, b]| (a - u) * (a - u) + (b - v) * (b - v) >= apart * apart) {
+            let [u, v] =
+                [40, 0].map(|shift| (seed.with(dart).0 >> shift & 0xff_ffff) as f32 / 16_777_216.0);
+            if kept
+                .iter()
+                .all(|[a, b]| (a - u) * (a - u) + (b - v) * (b - v) >= apart * apart)
+            {
                 kept.push([u, v]);
             }
         }
-        let place = |shares: [f32; 2]| [0, 1].map(|n| region[n] * self.region_size + self.spacing / 2.0 + f64::from(shares[n]) * side);
-        kept.into_iter().skip(self.layer).step_by(self.layers).map(place).collect()
+        let place = |shares: [f32; 2]| {
+            [0, 1].map(|n| {
+                region[n] * self.region_size + self.spacing / 2.0 + f64::from(shares[n]) * side
+            })
+        };
+        kept.into_iter()
+            .skip(self.layer)
+            .step_by(self.layers)
+            .map(place)
+            .collect()
     }
 }

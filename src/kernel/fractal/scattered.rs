@@ -1,0 +1,91 @@
+//! Noise at samples that each have their own cell.
+
+use fearless_simd::prelude::*;
+
+use super::lattice::{Across, Lattice, Vertices};
+use super::{Fold, Fractal};
+use crate::kernel::positions::Warp;
+use crate::kernel::vector::{Floats, Words, load, store, vectors, width};
+
+/// Where a vector of samples lies in one octave's lattice.
+#[derive(Clone, Copy)]
+pub struct Located<S: Simd> {
+    pub fractions: [Floats<S>; 2],
+    /// Hash keys, or a lane of a table.
+    pub cell: [Words<S>; 2],
+}
+
+#[inline(always)]
+pub fn sample<S: Simd, L: Lattice>(
+    simd: S,
+    fractal: &Fractal,
+    [xs, ys]: [&[f64]; 2],
+    warp: Warp,
+    out: &mut [f32],
+) {
+    let len = out.len();
+    let (xs, ys) = (&xs[..len], &ys[..len]);
+    fractal.fold.begin(simd, out);
+    for octave in &fractal.octaves {
+        let (axis_x, axis_y) = (octave.x, octave.y);
+        add::<S, L>(
+            simd,
+            fractal.fold,
+            out,
+            #[inline(always)]
+            |at| {
+                let (mut x, mut y) = (axis_x.place(simd, xs, at), axis_y.place(simd, ys, at));
+                if let Some([warp_x, warp_y]) = warp {
+                    x = axis_x.warped(x, load(simd, warp_x, at));
+                    y = axis_y.warped(y, load(simd, warp_y, at));
+                }
+                Located {
+                    fractions: [x.fraction, y.fraction],
+                    cell: [axis_x.key::<S>(x.cell), axis_y.key::<S>(y.cell)],
+                }
+            },
+            #[inline(always)]
+            |[key_x, key_y]| L::cell::<S>(&octave.gradients, key_x, key_y),
+        );
+    }
+}
+
+/// Adds an octave, given a way to locate the samples from an index on, and to find their vertices.
+///
+/// The whole formula is a chain of dependent steps longer than a CPU can look ahead, so each turn of
+/// the loop advances three vectors by a third each.
+#[inline(always)]
+pub fn add<S: Simd, L: Lattice>(
+    simd: S,
+    fold: Fold,
+    out: &mut [f32],
+    locate: impl Fn(usize) -> Located<S>,
+    vertices: impl Fn([Words<S>; 2]) -> [Vertices<S>; 2],
+) {
+    let Some(last) = out.len().checked_sub(width::<S>()) else {
+        return;
+    };
+    let first = locate(0);
+    let mut ready = (
+        vertices(first.cell),
+        [
+            Across::<S>::new(first.fractions[0]),
+            Across::new(first.fractions[1]),
+        ],
+    );
+    let mut next = locate(width::<S>().min(last));
+    for at in vectors::<S>(out.len()) {
+        let (cell, [x, y]) = ready;
+        let after = locate((at + 2 * width::<S>()).min(last));
+        ready = (
+            vertices(next.cell),
+            [
+                Across::new(next.fractions[0]),
+                Across::new(next.fractions[1]),
+            ],
+        );
+        next = after;
+        let value = L::value::<S>(&L::span_at(cell, x), L::weights(y));
+        store(fold.add::<S>(load(simd, out, at), value), out, at);
+    }
+}
