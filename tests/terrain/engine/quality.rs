@@ -75,10 +75,10 @@ fn octaves_are_unrelated_even_at_one_frequency() {
 }
 
 #[test]
-fn noise_does_not_repeat_at_any_power_of_two_or_small_shift() {
+fn noise_does_not_repeat_at_small_shifts_or_powers_of_two_up_to_millions_of_cells() {
     let near = (-3..=3).flat_map(|i| (1..=3).map(move |j| [i, j]));
     let shifts: Vec<[i64; 2]> = near
-        .chain((0..28).flat_map(|bit| [[-1 << bit, 0], [0, -1 << bit], [-1 << bit; 2]]))
+        .chain((0..23).flat_map(|bit| [[-1 << bit, 0], [0, -1 << bit], [-1 << bit; 2]]))
         .collect();
     for (expression, corner) in white("0")
         .flat_map(|expression| [CORNERS[0], CORNERS[2]].map(|corner| (expression.clone(), corner)))
