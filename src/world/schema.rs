@@ -36,6 +36,8 @@ const SURFACES: [(&str, Surface); 3] = [
 ];
 const MAX_BIOMES: usize = 256;
 const MAX_CLIMATE_AXES: usize = 16;
+// A box takes more than four bytes to write, so no file can hold too many.
+const _: () = assert!(Source::MAX_BYTES as usize / 4 <= BoxIndex::MAX_BOXES);
 const MAX_OBJECT_KINDS: usize = 256;
 const MAX_LABEL_BYTES: usize = 128;
 
@@ -274,10 +276,9 @@ fn color(entry: &Entry) -> Option<[u8; 3]> {
         .or_else(|| entry.must_be("six hex digits, as in \"#2b5d8a\""))
 }
 
-/// Counts the boxes and axes of all biomes against their limits.
+/// Counts the axes of all biomes against their limit.
 #[derive(Default)]
 struct Climate {
-    boxes: usize,
     axes: HashSet<usize>,
 }
 
@@ -288,13 +289,6 @@ impl Climate {
         } else {
             vec![entry.clone()]
         };
-        self.boxes += boxes.len();
-        if self.boxes > BoxIndex::MAX_BOXES {
-            return entry.must_be(&format!(
-                "within the limit of {} boxes for all biomes",
-                BoxIndex::MAX_BOXES
-            ));
-        }
         let is_box = |entry: &Entry| {
             entry
                 .value

@@ -44,13 +44,20 @@ fn median(work: Work, width: usize, side: usize) -> f64 {
     let mut buffers = Buffers {
         out: buffer(),
         temporary: std::array::from_fn(|_| buffer()),
-        scattered: [(); 2].map(|()| (0..width * side).map(|_| random.f32() * 2e5 - 1e5).collect()),
+        scattered: [(); 2].map(|()| {
+            (0..width * side)
+                .map(|_| random.f32() * 2e5 - 1e5)
+                .collect()
+        }),
     };
     let (start, mut times) = (Instant::now(), Vec::new());
     while times.len() < 5 || start.elapsed() < Duration::from_millis(25) {
         let [x, y] = [(); 2].map(|()| f64::from(random.i32(-200..200)) * (side - 1) as f64);
         let before = Instant::now();
-        work(Grid::<2>::new(width, side).sample_position(x, y), black_box(&mut buffers));
+        work(
+            Grid::<2>::new(width, side).sample_position(x, y),
+            black_box(&mut buffers),
+        );
         times.push(before.elapsed());
     }
     times.sort();
@@ -60,7 +67,12 @@ fn median(work: Work, width: usize, side: usize) -> f64 {
 /// Fills a buffer by the grid path. Wavelengths are in samples.
 macro_rules! on_grid {
     ($grid:expr, $fractal:ty, $noise:ty, $wavelength:expr, $octaves:expr, $seed:expr, $out:expr) => {
-        $grid.builder::<$fractal, $noise>().frequency(1.0 / $wavelength).octaves($octaves).seed($seed).fill($out)
+        $grid
+            .builder::<$fractal, $noise>()
+            .frequency(1.0 / $wavelength)
+            .octaves($octaves)
+            .seed($seed)
+            .fill($out)
     };
 }
 
@@ -68,7 +80,11 @@ macro_rules! on_grid {
 macro_rules! warped {
     ($grid:expr, $fractal:ty, $by:expr, $strength:expr, $wavelength:expr, $octaves:expr, $seed:expr, $out:expr) => {
         $grid
-            .warp_builder::<$fractal, Perlin>($strength, $by[0].simd_iter_static(), $by[1].simd_iter_static())
+            .warp_builder::<$fractal, Perlin>(
+                $strength,
+                $by[0].simd_iter_static(),
+                $by[1].simd_iter_static(),
+            )
             .frequency(1.0 / $wavelength)
             .octaves($octaves)
             .seed($seed)
@@ -86,7 +102,10 @@ fn big_map(grid: Grid<2>, buffers: &mut Buffers) {
 
 fn simplex(grid: Grid<2>, buffers: &mut Buffers) {
     let noise = BatchNoise::<2, Fbm, Simplex>::builder(grid.x_iter(), grid.y_iter());
-    noise.frequency(1.0 / 250.0).octaves(6).fill(&mut buffers.out);
+    noise
+        .frequency(1.0 / 250.0)
+        .octaves(6)
+        .fill(&mut buffers.out);
 }
 
 fn cells(grid: Grid<2>, buffers: &mut Buffers) {
@@ -107,7 +126,10 @@ fn warp(grid: Grid<2>, buffers: &mut Buffers) {
 fn points(_: Grid<2>, buffers: &mut Buffers) {
     let [x, y] = &buffers.scattered;
     let noise = BatchNoise::<2, Fbm, Perlin>::builder(x.simd_iter_static(), y.simd_iter_static());
-    noise.frequency(1.0 / 250.0).octaves(6).fill(&mut buffers.out);
+    noise
+        .frequency(1.0 / 250.0)
+        .octaves(6)
+        .fill(&mut buffers.out);
 }
 
 /// Its cellular noise gives only the nearest distance, which is less work than terrain's `f2-f1`.
@@ -116,8 +138,11 @@ fn valleys(grid: Grid<2>, buffers: &mut Buffers) {
     let [u, v, cells, hills, ridges, ..] = &mut buffers.temporary;
     let bend = |seed| {
         let noise = BatchNoise::<2, Fbm, Simplex>::builder(grid.x_iter(), grid.y_iter());
-        let noise = noise.frequency(1.0 / (170.0 * METRE)).octaves(2).persistence(0.4);
-        noise.amplitude(24.0 * METRE).seed(seed).into_iter()
+        let noise = noise
+            .frequency(1.0 / (250.0 * METRE))
+            .octaves(4)
+            .persistence(0.46);
+        noise.amplitude(44.0 * METRE).seed(seed).into_iter()
     };
     for (mut u, (x, bend)) in u.simd_iter_mut_static().zip(grid.x_iter().zip(bend(1))) {
         *u = x + bend;
@@ -126,18 +151,32 @@ fn valleys(grid: Grid<2>, buffers: &mut Buffers) {
         *v = y + bend;
     }
     let noise = BatchNoise::<2, Fbm, Cellular>::builder(u.simd_iter_static(), v.simd_iter_static());
-    noise.frequency(1.0 / (150.0 * METRE)).octaves(1).fill(cells);
+    noise
+        .frequency(1.0 / (210.0 * METRE))
+        .octaves(1)
+        .fill(cells);
     let noise = BatchNoise::<2, Fbm, Simplex>::builder(u.simd_iter_static(), v.simd_iter_static());
-    noise.frequency(1.0 / (190.0 * METRE)).octaves(5).persistence(0.45).fill(hills);
-    on_grid!(grid, Ridged, Perlin, 70.0 * METRE, 5, 3, ridges);
+    noise
+        .frequency(1.0 / (620.0 * METRE))
+        .octaves(4)
+        .fill(hills);
+    let noise = BatchNoise::<2, Ridged, Simplex>::builder(grid.x_iter(), grid.y_iter());
+    noise
+        .frequency(1.0 / (170.0 * METRE))
+        .octaves(7)
+        .persistence(0.43)
+        .fill(ridges);
     let all = cells.iter().zip(&*hills).zip(&*ridges);
     for (out, ((&cells, hills), ridges)) in buffers.out.iter_mut().zip(all) {
-        *out = 4.0 + 3.0 * hills + 26.0 * smoothstep(0.02, 0.7, cells) * (0.8 + 0.5 * hills + 0.3 * ridges);
+        let rise = 0.1 + smoothstep(0.0, 0.55, cells);
+        *out = 13.0 + 12.0 * hills + 34.0 * rise * (0.8 + 0.65 * hills) * (0.7 + 0.5 * ridges);
     }
 }
 
 fn landforms(grid: Grid<2>, buffers: &mut Buffers) {
-    let (by, [mask, plains, dunes, hills, peaks]) = buffers.temporary.split_first_chunk_mut().unwrap() else {
+    let (by, [mask, plains, dunes, hills, peaks]) =
+        buffers.temporary.split_first_chunk_mut().unwrap()
+    else {
         unreachable!()
     };
     shifts(grid, 250.0, by);
@@ -146,10 +185,20 @@ fn landforms(grid: Grid<2>, buffers: &mut Buffers) {
     warped!(grid, Billow, by, 40.0, 250.0, 6, 5, dunes);
     warped!(grid, Fbm, by, 40.0, 400.0, 6, 6, hills);
     warped!(grid, Ridged, by, 40.0, 900.0, 6, 7, peaks);
-    let all = mask.iter().zip(&*plains).zip(&*dunes).zip(&*hills).zip(&*peaks);
+    let all = mask
+        .iter()
+        .zip(&*plains)
+        .zip(&*dunes)
+        .zip(&*hills)
+        .zip(&*peaks);
     for (out, ((((&mask, plains), dunes), hills), peaks)) in buffers.out.iter_mut().zip(all) {
-        let lerp = |a: f32, b: f32, from: f32| (b - a).mul_add(smoothstep(from, from + 0.06, mask), a);
-        *out = lerp(lerp(10.0 * plains, 25.0 * dunes, -0.25), lerp(80.0 * hills, 400.0 * peaks, 0.19), -0.03);
+        let lerp =
+            |a: f32, b: f32, from: f32| (b - a).mul_add(smoothstep(from, from + 0.06, mask), a);
+        *out = lerp(
+            lerp(10.0 * plains, 25.0 * dunes, -0.25),
+            lerp(80.0 * hills, 400.0 * peaks, 0.19),
+            -0.03,
+        );
     }
 }
 
@@ -160,7 +209,16 @@ fn climate(grid: Grid<2>, buffers: &mut Buffers) {
     shifts(grid, 256.0 * METRE, by);
     let wavelengths = [4096.0, 2048.0, 1024.0, 8192.0, 2048.0];
     for ((field, wavelength), seed) in fields.iter_mut().zip(wavelengths).zip(3..) {
-        warped!(grid, Fbm, by, 16.0 * METRE, wavelength * METRE, 8, seed, field);
+        warped!(
+            grid,
+            Fbm,
+            by,
+            16.0 * METRE,
+            wavelength * METRE,
+            8,
+            seed,
+            field
+        );
     }
 }
 

@@ -127,7 +127,7 @@ impl Routine {
                 grid: 1.0,
                 point: 0.4 * segments.len() as f64,
             },
-            Self::Raster(_) => choose([0.3, 0.3, 5.0], 1.0),
+            Self::Raster(_) => choose([0.2, 0.2, 3.0], 1.0),
             Self::NoiseRs(noise) => Cost::flat(12.0 * noise.octaves as f64),
             Self::Coarse(coarse) => coarse.cost(),
             Self::Spots(spots) => spots.cost(),

@@ -5,6 +5,7 @@ mod docs;
 mod errors;
 mod files;
 mod generator;
+mod golden;
 mod language;
 mod limits;
 mod quality;
