@@ -62,8 +62,9 @@ impl Axis {
     /// The places of the vector of coordinates that starts at `at`.
     #[inline(always)]
     pub fn place<S: Simd>(&self, simd: S, coordinates: &[f64], at: usize) -> Place<S> {
-        let low: Doubles<S> = load(simd, coordinates, at);
-        let high: Doubles<S> = load(simd, coordinates, at + width::<S>() / 2);
+        let coordinates = &coordinates[at..at + width::<S>()];
+        let low: Doubles<S> = load(simd, coordinates, 0);
+        let high: Doubles<S> = load(simd, coordinates, width::<S>() / 2);
         let low = low.fma(self.frequency, self.bias).to_bits() << self.shift;
         let high = high.fma(self.frequency, self.bias).to_bits() << self.shift;
         let (fraction, cell) = low

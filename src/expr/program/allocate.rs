@@ -3,7 +3,7 @@
 use super::machine::Buffer;
 use super::schedule::Schedule;
 use super::{Code, Instruction, Register, Step};
-use crate::expr::graph::{Graph, Op};
+use crate::expr::graph::{Graph, Op, Shape};
 use crate::kernel::vector::LANES;
 
 /// The last use of a value that must outlive its stage.
@@ -18,7 +18,9 @@ pub fn allocate(graph: &Graph, schedule: Schedule) -> Code {
         .map(|&(shape, _)| Register { shape, index: 0 })
         .collect();
     for (value, (register, (_, leaf))) in registers.iter_mut().zip(&schedule.values).enumerate() {
-        if value < 2 || leaf.is_some() {
+        if value < 2 && register.shape == Shape::Sample {
+            (register.index, last_uses[value]) = (Register::POINTS[value], KEPT);
+        } else if value < 2 || leaf.is_some() {
             register.index = fresh(&mut code.registers[register.shape as usize]);
             code.constants
                 .extend(leaf.map(|leaf| constant(graph[leaf].op)));

@@ -29,19 +29,29 @@ pub struct Machine<'a> {
 }
 
 /// The part of each register that instructions work on.
-pub struct Window {
+pub struct Window<'a> {
     pub columns: Range<usize>,
     pub rows: Range<usize>,
     samples: usize,
+    points: [&'a [f64]; 2],
 }
 
-impl Window {
+impl<'a> Window<'a> {
+    /// The x and y of whole lines of points.
+    pub fn points(points: [&'a [f64]; 2]) -> Self {
+        Self {
+            points,
+            ..Self::flat(points[0].len())
+        }
+    }
+
     /// The first `len` values of any register.
     pub fn flat(len: usize) -> Self {
         Self {
             columns: 0..len,
             rows: 0..len,
             samples: len,
+            points: [&[]; 2],
         }
     }
 
@@ -52,6 +62,7 @@ impl Window {
             columns,
             rows,
             samples,
+            points: [&[]; 2],
         }
     }
 
@@ -97,7 +108,7 @@ impl<'a> Machine<'a> {
         len
     }
 
-    pub fn outputs(&self, window: &Window) -> impl Iterator<Item = &[f32]> {
+    pub fn outputs<'b>(&'b self, window: &'b Window) -> impl Iterator<Item = &'b [f32]> {
         self.code
             .outputs
             .iter()
@@ -189,7 +200,14 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn read<T: Pod>(&self, Register { shape, index }: Register, window: &Window) -> &[T] {
+    fn read<'b, T: Pod>(
+        &'b self,
+        Register { shape, index }: Register,
+        window: &'b Window,
+    ) -> &'b [T] {
+        if let Some(axis) = index.checked_sub(Register::POINTS[0]) {
+            return bytemuck::cast_slice(window.points[axis as usize]);
+        }
         let buffers = match shape {
             Shape::Constant => &self.code.constants,
             _ => &self.scratch[shape as usize - 1],

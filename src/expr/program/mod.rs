@@ -45,7 +45,7 @@ struct Code {
     columns: Vec<Instruction>,
     rows: Vec<Instruction>,
     samples: Vec<Instruction>,
-    /// Where the caller puts x and y.
+    /// Where a grid's x and y go. Points are read where they lie.
     position: [Register; 2],
     outputs: Vec<Register>,
     constants: Vec<Buffer>,
@@ -87,6 +87,11 @@ enum Step {
 struct Register {
     shape: Shape,
     index: u32,
+}
+
+impl Register {
+    /// The indices that stand for the caller's own x and y of some points.
+    const POINTS: [u32; 2] = [u32::MAX - 1, u32::MAX];
 }
 
 impl Default for Register {
@@ -198,10 +203,19 @@ impl Program {
     /// Writes every output at each `(xs[n], ys[n])`. Returns a fault, if there is any.
     pub fn points(&self, xs: &[f64], ys: &[f64], outputs: &mut [&mut [f32]]) -> Option<Fault> {
         let (code, mut fault) = (&self.points, None);
+        let whole = xs.len() - xs.len() % LANES;
+        // The last line is filled out by repeating the last point.
+        let padded = |all: &[f64]| {
+            std::array::from_fn::<_, LANES, _>(|n| all[(whole + n).min(all.len() - 1)])
+        };
+        let rest = (whole < xs.len()).then(|| [padded(xs), padded(ys)]);
         Machine::with(code, [0, POINTS_BLOCK.min(xs.len()) + LANES], |machine| {
-            for block in pieces(xs.len(), POINTS_BLOCK) {
-                machine.set(code.position[0], &xs[block.clone()]);
-                let window = Window::flat(machine.set(code.position[1], &ys[block.clone()]));
+            let blocks = pieces(whole, POINTS_BLOCK)
+                .map(|block| ([&xs[block.clone()], &ys[block.clone()]], block));
+            for (position, block) in
+                blocks.chain(rest.iter().map(|[x, y]| ([&x[..], y], whole..xs.len())))
+            {
+                let window = Window::points(position);
                 machine.run(&code.samples, &window);
                 fault = fault.or(deliver(
                     machine,
@@ -228,12 +242,8 @@ impl Program {
 
 /// Large blocks spread the cost of starting a noise; small ones keep many registers in cache.
 fn block_size(code: &Code) -> (usize, usize) {
-    if let Ok(v) = std::env::var("BLOCK") {
-        let (a, b) = v.split_once(',').unwrap();
-        return (a.parse().unwrap(), b.parse().unwrap());
-    }
     match code.registers[Shape::Sample as usize] {
-        ..=2 => (MAX_COLUMNS, 8192),
+        ..=8 => (MAX_COLUMNS, 4096),
         _ => (32, 2048),
     }
 }
@@ -249,7 +259,7 @@ fn blocks(
     width: usize,
     height: usize,
     (most_columns, most_samples): (usize, usize),
-) -> impl Iterator<Item = Window> {
+) -> impl Iterator<Item = Window<'static>> {
     let strip = move |start: usize| {
         (start < width).then(|| start..start + (1 << (width - start).min(most_columns).ilog2()))
     };

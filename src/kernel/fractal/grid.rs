@@ -110,8 +110,8 @@ impl Pass<'_> {
             column,
             self.rows.0[0].keys[0],
         ); K];
-        for k in 1..K {
-            cursors[k] = Cursor::new(
+        for (k, cursor) in cursors.iter_mut().enumerate().skip(1) {
+            *cursor = Cursor::new(
                 simd,
                 &self.octaves[k],
                 self.xs,
@@ -121,8 +121,8 @@ impl Pass<'_> {
         }
         let (out, mut row) = (&mut out[column..], 0);
         while row < self.height {
-            for k in 0..K {
-                cursors[k].move_to(&self.octaves[k], self.rows.0[k].keys[row]);
+            for (k, cursor) in cursors.iter_mut().enumerate() {
+                cursor.move_to(&self.octaves[k], self.rows.0[k].keys[row]);
             }
             // Each case gets a loop with no branch in it.
             row = match (self.fold, self.is_first) {

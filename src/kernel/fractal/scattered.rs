@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::lattice::{Across, Lattice, Vertices};
-use super::{Fold, Fractal};
+use super::{Fold, Fractal, Octave};
 use crate::kernel::positions::Warp;
 use crate::kernel::vector::{Floats, Words, load, store, vectors, width};
 
@@ -19,43 +19,74 @@ pub struct Located<S: Simd> {
 pub fn sample<S: Simd, L: Lattice>(
     simd: S,
     fractal: &Fractal,
+    positions: [&[f64]; 2],
+    warp: Warp,
+    out: &mut [f32],
+) {
+    fractal.fold.begin(simd, out);
+    for octave in &fractal.octaves {
+        match warp {
+            None if const { width::<S>() >= 8 } => {
+                add_at_points::<S, L>(simd, octave, fractal.fold, positions, None, out)
+            }
+            _ => add_at_points::<S, L>(simd, octave, fractal.fold, positions, warp, out),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_at_points<S: Simd, L: Lattice>(
+    simd: S,
+    octave: &Octave,
+    fold: Fold,
     [xs, ys]: [&[f64]; 2],
     warp: Warp,
     out: &mut [f32],
 ) {
-    let len = out.len();
-    let (xs, ys) = (&xs[..len], &ys[..len]);
-    fractal.fold.begin(simd, out);
-    for octave in &fractal.octaves {
-        let (axis_x, axis_y) = (octave.x, octave.y);
-        add::<S, L>(
-            simd,
-            fractal.fold,
-            out,
-            #[inline(always)]
-            |at| {
-                let (mut x, mut y) = (axis_x.place(simd, xs, at), axis_y.place(simd, ys, at));
-                if let Some([warp_x, warp_y]) = warp {
-                    x = axis_x.warped(x, load(simd, warp_x, at));
-                    y = axis_y.warped(y, load(simd, warp_y, at));
-                }
-                Located {
-                    fractions: [x.fraction, y.fraction],
-                    cell: [axis_x.key::<S>(x.cell), axis_y.key::<S>(y.cell)],
-                }
-            },
-            #[inline(always)]
-            |[key_x, key_y]| L::cell::<S>(&octave.gradients, key_x, key_y),
-        );
-    }
+    let (xs, ys, axis_x, axis_y) = (&xs[..out.len()], &ys[..out.len()], octave.x, octave.y);
+    add::<S, L>(
+        simd,
+        fold,
+        out,
+        #[inline(always)]
+        |at| {
+            let (mut x, mut y) = (axis_x.place(simd, xs, at), axis_y.place(simd, ys, at));
+            if let Some([warp_x, warp_y]) = warp {
+                x = axis_x.warped(x, load(simd, warp_x, at));
+                y = axis_y.warped(y, load(simd, warp_y, at));
+            }
+            Located {
+                fractions: [x.fraction, y.fraction],
+                cell: [axis_x.key::<S>(x.cell), axis_y.key::<S>(y.cell)],
+            }
+        },
+        #[inline(always)]
+        |[key_x, key_y]| L::cell::<S>(&octave.gradients, key_x, key_y),
+    );
 }
 
 /// Adds an octave, given a way to locate the samples from an index on, and to find their vertices.
-///
+#[inline(always)]
+pub fn add<S: Simd, L: Lattice>(
+    simd: S,
+    fold: Fold,
+    out: &mut [f32],
+    locate: impl Fn(usize) -> Located<S>,
+    vertices: impl Fn([Words<S>; 2]) -> [Vertices<S>; 2],
+) {
+    match fold {
+        // The usual case gets a loop with no branch in it, where that is a cost worth the code.
+        Fold::Fbm if const { width::<S>() >= 8 } => {
+            pipeline::<S, L>(simd, Fold::Fbm, out, locate, vertices)
+        }
+        fold => pipeline::<S, L>(simd, fold, out, locate, vertices),
+    }
+}
+
 /// The whole formula is a chain of dependent steps longer than a CPU can look ahead, so each turn of
 /// the loop advances three vectors by a third each.
 #[inline(always)]
-pub fn add<S: Simd, L: Lattice>(
+fn pipeline<S: Simd, L: Lattice>(
     simd: S,
     fold: Fold,
     out: &mut [f32],

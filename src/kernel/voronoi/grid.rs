@@ -1,11 +1,16 @@
 //! Cells on an unwarped grid, where a patch about half a cell wide shares a shortlist.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::measure::Need;
 use super::shortlist::Shortlist;
-use super::{Line, Scratch, Voronoi, along, search};
+use super::{Line, Metric, Output, Scratch, Voronoi, along, search};
 use crate::kernel::vector::{Exact, Floats, lane_numbers, load, splat, store, vectors, width};
+
+/// The most rows in a patch.
+const PATCH: usize = 32;
 
 #[inline(always)]
 pub fn sample<S: Simd>(
@@ -26,88 +31,155 @@ pub fn sample<S: Simd>(
     rows.fill(simd, &voronoi.y, ys, height);
     let step = (xs[1] - xs[0]).abs() as f32 * voronoi.x.warp_scale;
     // Borders need sites from further away, and each costs more.
-    let (patch_width, patch_height) = match if voronoi.need() == Need::Borders {
+    let patch = match if voronoi.need() == Need::Borders {
         3.0 * step
     } else {
         step
     } {
-        ..0.025 => (stride.min(32), 32),
-        ..0.2 => (16, 16),
-        _ => (width::<S>(), 8),
+        ..0.025 => [stride.min(PATCH), PATCH],
+        ..0.2 => [16, 16],
+        _ => [width::<S>(), width::<S>().max(8)],
     };
-    for row in (0..height).step_by(patch_height) {
-        let count = patch_height.min(height - row);
-        let along_y = measure(simd, rows, row, count, py);
-        for column in (0..stride).step_by(patch_width) {
-            let along_x = measure(simd, columns, column, patch_width, px);
-            let listed = list.fill(
-                simd,
-                voronoi,
-                [columns.cells[column], rows.cells[row]],
-                [along_x, along_y],
-            );
-            for at in vectors::<S>(patch_width) {
-                let out = &mut out[row * stride + column + at..];
-                if !listed {
-                    for j in 0..count {
-                        let place = [columns.get(simd, column + at), rows.one(simd, row + j)];
-                        store(search::sample(voronoi, place), out, j * stride);
+    // The patches of an area share the hashing of its cells.
+    let area = if step < 0.025 {
+        [stride, 4 * PATCH]
+    } else {
+        patch
+    };
+    for area_rows in pieces(0..height, area[1]) {
+        let along_y = measure(simd, rows, area_rows.clone(), py);
+        for area_columns in pieces(0..stride, area[0]) {
+            let along_x = measure(simd, columns, area_columns.clone(), px);
+            let origin = [
+                columns.cells[area_columns.start],
+                rows.cells[area_rows.start],
+            ];
+            let hashed = list.hash(simd, voronoi, origin, [along_x, along_y]);
+            for part_y in pieces(area_rows.clone(), patch[1]) {
+                let along_y = extent(simd, py, part_y.clone());
+                for part_x in pieces(area_columns.clone(), patch[0]) {
+                    let listed = hashed
+                        && list.select(simd, voronoi, [extent(simd, px, part_x.clone()), along_y]);
+                    let out = &mut out[part_y.start * stride + part_x.start..];
+                    if listed {
+                        let patch = Patch {
+                            xs: &px[part_x],
+                            ys: &py[part_y.start..][..PATCH],
+                            rows: part_y.len(),
+                            stride,
+                        };
+                        patch.sample(simd, voronoi, list, out);
+                        continue;
                     }
-                    continue;
-                }
-                let x = load(simd, px, at);
-                if const { width::<S>() == 16 } {
-                    strip::<S, 8>(voronoi, list, x, py, count, stride, out);
-                } else {
-                    strip::<S, 4>(voronoi, list, x, py, count, stride, out);
+                    for at in vectors::<S>(part_x.len()) {
+                        for (n, row) in part_y.clone().enumerate() {
+                            let place = [columns.get(simd, part_x.start + at), rows.one(simd, row)];
+                            store(search::sample(voronoi, place), out, n * stride + at);
+                        }
+                    }
                 }
             }
         }
     }
 }
 
-/// Writes one vector of columns for `count` rows, `N` rows at a time.
 #[inline(always)]
-fn strip<S: Simd, const N: usize>(
-    voronoi: &Voronoi,
-    list: &Shortlist,
-    x: Floats<S>,
-    ys: &[f32],
-    count: usize,
+fn pieces(whole: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::successors(Some(whole.start), move |start| Some(start + size))
+        .take_while(move |&start| start < whole.end)
+        .map(move |start| start..whole.end.min(start + size))
+}
+
+/// Samples that share a shortlist.
+struct Patch<'a> {
+    xs: &'a [f32],
+    /// [`PATCH`] values, of which the first `rows` count.
+    ys: &'a [f32],
+    rows: usize,
+    /// From one row to the next in the output.
     stride: usize,
-    out: &mut [f32],
-) {
-    for (first, rows) in (0..count).step_by(N).zip(ys.as_chunks::<N>().0) {
-        let mut y = [x; N];
-        for n in 0..N {
-            y[n] = splat(x.token(), rows[n]);
+}
+
+impl Patch<'_> {
+    #[inline(always)]
+    fn sample<S: Simd>(&self, simd: S, voronoi: &Voronoi, list: &Shortlist, out: &mut [f32]) {
+        if (voronoi.output, voronoi.metric) == (Output::F1, Metric::Euclidean) {
+            if let Some(sites) = list.few::<4>() {
+                return self.nearest_of(simd, sites, out);
+            } else if let Some(sites) = list.few::<7>() {
+                return self.nearest_of(simd, sites, out);
+            }
         }
-        let values = list.sample::<S, N>(voronoi, [x; N], y);
-        let out = &mut out[first * stride..];
-        for (n, value) in values.into_iter().enumerate() {
-            if first + n < count {
-                store(value, out, n * stride);
+        for at in vectors::<S>(self.xs.len()) {
+            for (first, &[a, b, c, d]) in (0..self.rows).step_by(4).zip(self.ys.as_chunks().0) {
+                let y = [
+                    splat(simd, a),
+                    splat(simd, b),
+                    splat(simd, c),
+                    splat(simd, d),
+                ];
+                let values = list.sample::<S, 4>(voronoi, [load(simd, self.xs, at); 4], y);
+                for (row, value) in (first..).zip(values) {
+                    if row < self.rows {
+                        store(value, out, row * self.stride + at);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The usual output with the sites in registers, where the square root takes most of the time.
+    #[inline(always)]
+    fn nearest_of<S: Simd, const N: usize>(&self, simd: S, sites: [[f32; 2]; N], out: &mut [f32]) {
+        let mut north = [[0.0; PATCH]; N];
+        for (north, site) in north.iter_mut().zip(sites) {
+            for at in vectors::<S>(PATCH) {
+                store(
+                    splat(simd, site[1]) - load::<S, Floats<S>>(simd, self.ys, at),
+                    north,
+                    at,
+                );
+            }
+        }
+        for at in vectors::<S>(self.xs.len()) {
+            let x: Floats<S> = load(simd, self.xs, at);
+            for row in 0..self.rows.min(PATCH) {
+                let mut ranks = [x; N];
+                for n in 0..N {
+                    ranks[n] = Metric::Euclidean
+                        .rank::<S>([splat(simd, sites[n][0]) - x, splat(simd, north[n][row])]);
+                }
+                for n in 1..N {
+                    ranks[0] = ranks[n].lesser(ranks[0]);
+                }
+                store(ranks[0].sqrt(), out, row * self.stride + at);
             }
         }
     }
 }
 
-/// Writes `count` places of a line, measured from the first one's cell. Returns their extent.
+/// Writes part of a line, measured from its first place's cell. Returns its extent.
 #[inline(always)]
 fn measure<S: Simd, const N: usize>(
     simd: S,
     line: &Line<N>,
-    first: usize,
-    count: usize,
+    part: Range<usize>,
     out: &mut [f32],
 ) -> [f32; 2] {
+    for at in part.clone().step_by(width::<S>()) {
+        store(along(line.get(simd, at), line.cells[part.start]), out, at);
+    }
+    extent(simd, out, part)
+}
+
+#[inline(always)]
+fn extent<S: Simd>(simd: S, values: &[f32], part: Range<usize>) -> [f32; 2] {
     let (mut low, mut high) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
-    for at in (0..count).step_by(width::<S>()) {
-        let along = along(line.get(simd, first + at), line.cells[first]);
-        store(along, out, at);
-        let counts = lane_numbers(simd).simd_lt((count - at) as f32);
-        low = counts.select(along.lesser(low), low);
-        high = counts.select(along.greater(high), high);
+    for at in part.clone().step_by(width::<S>()) {
+        let values: Floats<S> = load(simd, values, at);
+        let counts = lane_numbers(simd).simd_lt((part.end - at) as f32);
+        low = counts.select(values.lesser(low), low);
+        high = counts.select(values.greater(high), high);
     }
     [low.reduce_min(), high.reduce_max()]
 }

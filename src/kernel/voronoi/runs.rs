@@ -68,8 +68,10 @@ pub fn sample<S: Simd>(
         let part = if compact { RUN } else { PART };
         for (first, &extent) in (0..out.len()).step_by(part).zip(&extents) {
             let end = out.len().min(first + part);
+            let extent = if compact { whole } else { extent };
             let listed = first < len
-                && list.fill(simd, voronoi, origin, if compact { whole } else { extent });
+                && list.hash(simd, voronoi, origin, extent)
+                && list.select(simd, voronoi, extent);
             let done = if listed { end.min(len) } else { first };
             for at in (first..done).step_by(GROUP * width::<S>()) {
                 let [mut xs, mut ys] = [[splat(simd, 0.0); GROUP]; 2];

@@ -27,6 +27,7 @@ pub struct Shortlist {
     x: [f32; MOST_CELLS],
     y: [f32; MOST_CELLS],
     hashes: [u32; MOST_CELLS],
+    cells: usize,
     /// The indices of those that can be nearest, or second; then of those whose borders matter.
     kept: [u8; 2 * MOST_CELLS],
     /// Where the first of those two lists ends.
@@ -40,13 +41,15 @@ impl Shortlist {
         y: [0.0; MOST_CELLS],
         hashes: [0; MOST_CELLS],
         kept: [0; 2 * MOST_CELLS],
+        cells: 0,
         near: 0,
         len: 0,
     };
 
-    /// Lists the sites for a box, measured from the cell `origin`. False if they are too many.
+    /// Hashes the cells that can matter to a box, measured from the cell `origin`. False if they are
+    /// too many.
     #[inline(always)]
-    pub fn fill<S: Simd>(
+    pub fn hash<S: Simd>(
         &mut self,
         simd: S,
         voronoi: &Voronoi,
@@ -86,23 +89,23 @@ impl Shortlist {
             store(site[1] + row, &mut self.y, at);
             store(hash, &mut self.hashes, at);
         }
-
-        let centre = [(west + east) * 0.5, (south + north) * 0.5];
-        let half = [(east - west) * 0.5, (north - south) * 0.5];
-        self.select(simd, voronoi, cells, centre, half);
-        self.near.max(self.len - self.near) <= MOST_SITES
+        self.cells = cells;
+        true
     }
 
-    /// Keeps the sites that can matter in a box, which reaches `half` each way from `centre`.
+    /// Keeps the sites that can matter in a part of that box. False if they are too many.
     #[inline(always)]
-    fn select<S: Simd>(
+    pub fn select<S: Simd>(
         &mut self,
         simd: S,
         voronoi: &Voronoi,
-        cells: usize,
-        centre: [f32; 2],
-        half: [f32; 2],
-    ) {
+        [[west, east], [south, north]]: [[f32; 2]; 2],
+    ) -> bool {
+        let centre = [(west + east) * 0.5, (south + north) * 0.5];
+        let (half, cells) = (
+            [(east - west) * 0.5, (north - south) * 0.5],
+            self.cells.min(MOST_CELLS),
+        );
         let (metric, need) = (voronoi.metric, voronoi.need());
         let radius =
             metric.length::<S>(metric.rank::<S>([splat(simd, half[0]), splat(simd, half[1])]));
@@ -132,7 +135,7 @@ impl Shortlist {
         }
         (self.near, self.len) = (len, len);
         if need != Need::Borders {
-            return;
+            return len <= MOST_SITES;
         }
         let mut doubled = splat(simd, f32::MAX);
         for at in (0..cells).step_by(width::<S>()) {
@@ -149,6 +152,7 @@ impl Shortlist {
             );
         }
         self.len = len;
+        len - self.near <= MOST_SITES
     }
 
     /// The rank and the offsets of the site nearest to `centre`, of those that rank above `least`.
@@ -195,6 +199,17 @@ impl Shortlist {
     fn offsets<S: Simd>(&self, simd: S, at: usize, from: [f32; 2]) -> [Floats<S>; 2] {
         let (x, y): (Floats<S>, Floats<S>) = (load(simd, &self.x, at), load(simd, &self.y, at));
         [x - from[0], y - from[1]]
+    }
+
+    /// The sites that can be nearest, repeated to make `N`, unless there are more.
+    #[inline(always)]
+    pub fn few<const N: usize>(&self) -> Option<[[f32; 2]; N]> {
+        let mut sites = [[0.0; 2]; N];
+        for (n, site) in sites.iter_mut().enumerate() {
+            let index = usize::from(self.kept[if n < self.near { n } else { 0 }]);
+            *site = [self.x[index], self.y[index]];
+        }
+        (self.near <= N).then_some(sites)
     }
 
     /// The output at `N` vectors of samples inside the box.

@@ -158,16 +158,14 @@ fn neighbours_share_their_edges_and_a_coarse_tile_is_every_second_sample_of_its_
         for [x, y] in keys(&world) {
             let parent = tile(&world, x, y, 1);
             let children = [0, 1].map(|j| [0, 1].map(|i| tile(&world, 2 * x + i, 2 * y + j, 0)));
-            for n in 0..=cells {
-                assert_eq!(
-                    children[0][0][n][cells], children[0][1][n][0],
-                    "{name} at {x}, {y}"
-                );
-                assert_eq!(
-                    children[0][0][cells][n], children[1][0][0][n],
-                    "{name} at {x}, {y}"
-                );
-            }
+            let (west, east, north) = (&children[0][0], &children[0][1], &children[1][0]);
+            assert!(
+                west.iter()
+                    .zip(east)
+                    .all(|(west, east)| west[cells] == east[0]),
+                "{name} at {x}, {y}"
+            );
+            assert_eq!(west[cells], north[0], "{name} at {x}, {y}");
             let child = |n: usize| {
                 if 2 * n <= cells {
                     (0, 2 * n)
