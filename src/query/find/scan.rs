@@ -1,138 +1,35 @@
-//! The lowest, highest or nearest sample that passes some filters.
+//! Carries out a search, a block of samples at a time.
 
 use std::sync::Arc;
 
-use super::area::Rect;
-use super::error::{check_count, check_position, check_radius, invalid};
-use super::samples::{Index, Samples, normal};
-use super::{Ground, QueryError};
-use crate::grid::{Grid, MAX_COORDINATE, MAX_LOD, OutOfRange};
+use super::{Found, Goal, Search};
+use crate::grid::{Grid, MAX_COORDINATE};
+use crate::query::area::Rect;
+use crate::query::error::{check_count, invalid};
+use crate::query::samples::{CORNERS, Index, Samples, normal, offset};
+use crate::query::{Ground, QueryError};
 use crate::world::{Output, Sampler, World};
-
-/// The largest radius of a search, in samples of its level of detail.
-pub const MAX_SEARCH_RADIUS: u32 = 4096;
 
 /// Samples along the side of the blocks that a search takes one at a time, nearest first.
 const BLOCK: i64 = 64;
 
-/// Which of the places that pass the filters a search wants.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Goal {
-    /// The lowest.
-    Lowest,
-    /// The highest.
-    Highest,
-    /// The nearest to the centre, on the map.
-    #[default]
-    Nearest,
-}
-
-/// A search of the samples within a disc. Every bound is inclusive.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Search {
-    /// The centre.
-    pub x: f64,
-    /// The centre.
-    pub y: f64,
-    /// In metres; at most [`MAX_SEARCH_RADIUS`] samples.
-    pub radius: f64,
-    /// What to look for.
-    pub goal: Goal,
-    /// Only this level's samples are tried, so each next level reaches twice as far.
-    pub lod: u32,
-    /// Names of the biomes that will do. Empty: any.
-    pub biomes: Vec<String>,
-    /// In metres.
-    pub min_height: Option<f64>,
-    /// In metres.
-    pub max_height: Option<f64>,
-    /// Rise over run of the LOD 0 surface, as the normal at the sample gives it.
-    pub min_slope: Option<f64>,
-    /// Rise over run, likewise.
-    pub max_slope: Option<f64>,
-}
-
-/// The place that a search found.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Found {
-    /// x, y and height.
-    pub position: [f64; 3],
-    /// The surface's upward unit normal there.
-    pub normal: [f64; 3],
-    /// Metres from the centre, on the map.
-    pub distance: f64,
-}
-
-impl Ground<'_> {
-    /// The best sample within a radius. Ties go to the nearest, then southmost, then westmost.
-    ///
-    /// ```
-    /// use terrain::query::{Goal, Ground, Search};
-    /// # let world = terrain::world::World::builtin("hills")?;
-    ///
-    /// let flat_dry_land = Search {
-    ///     radius: 2000.0,
-    ///     goal: Goal::Nearest,
-    ///     min_height: Some(1.0),
-    ///     max_slope: Some(0.2),
-    ///     ..Search::default()
-    /// };
-    /// let spawn = Ground::new(&world).find(&flat_dry_land)?.expect("there is some");
-    /// assert!(spawn.position[2] >= 1.0);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn find(&self, search: &Search) -> Result<Option<Found>, QueryError> {
-        search.check(self.world.layout().spacing)?;
-        let mut scan = Scan {
-            world: self.world,
-            search,
-            samples: Samples::new(*self, 64),
-            biomes: BiomeFilter::new(self.world, &search.biomes)?,
-            best: None,
-            heights: Vec::new(),
-            neighbours: Default::default(),
-        };
-        for (distance, grid) in scan.blocks()? {
-            if search.goal == Goal::Nearest && scan.best.is_some_and(|best| best.1 < distance) {
-                break;
-            }
-            scan.block(&grid)?;
-        }
-        scan.best.map(|best| scan.describe(best)).transpose()
-    }
-}
-
-impl Search {
-    fn check(&self, spacing: f64) -> Result<(), QueryError> {
-        check_position("", &[self.x, self.y])?;
-        check_radius("radius", self.radius)?;
-        if self.lod > MAX_LOD {
-            return Err(invalid("lod", OutOfRange::Lod(self.lod)));
-        }
-        let limit = |lod: u32| f64::from(MAX_SEARCH_RADIUS) * f64::from(1 << lod) * spacing;
-        if self.radius > limit(self.lod) {
-            let enough = (0..=MAX_LOD).find(|&lod| self.radius <= limit(lod));
-            let advice =
-                enough.map_or(String::new(), |lod| format!("; lod {lod} reaches that far"));
-            let (radius, limit) = (self.radius, limit(self.lod));
-            let problem = format_args!(
-                "{radius:?} m is past the limit of {MAX_SEARCH_RADIUS} samples ({limit} m){advice}"
-            );
-            return Err(invalid("radius", problem));
-        }
-        check_bounds("height", self.min_height, self.max_height)?;
-        check_bounds("slope", self.min_slope, self.max_slope)
-    }
-}
-
-fn check_bounds(name: &str, min: Option<f64>, max: Option<f64>) -> Result<(), QueryError> {
-    let (field, problem) = match (min, max) {
-        (Some(min), _) if min.is_nan() => ("min", "is not a number".to_owned()),
-        (_, Some(max)) if max.is_nan() => ("max", "is not a number".to_owned()),
-        (Some(min), Some(max)) if min > max => ("min", format!("{min} is above max_{name}, {max}")),
-        _ => return Ok(()),
+pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError> {
+    let mut scan = Scan {
+        world: ground.world,
+        search,
+        samples: Samples::new(ground, 64),
+        biomes: BiomeFilter::new(ground.world, &search.biomes)?,
+        best: None,
+        heights: Vec::new(),
+        neighbours: Default::default(),
     };
-    Err(invalid(format_args!("{field}_{name}"), problem))
+    for (distance, grid) in scan.blocks()? {
+        if search.goal == Goal::Nearest && scan.best.is_some_and(|best| best.1 < distance) {
+            break;
+        }
+        scan.block(&grid)?;
+    }
+    scan.best.map(|best| scan.describe(best)).transpose()
 }
 
 fn within(value: f64, min: Option<f64>, max: Option<f64>) -> bool {
@@ -150,7 +47,8 @@ struct Scan<'a> {
     biomes: Option<BiomeFilter>,
     best: Option<Rank>,
     heights: Vec<f32>,
-    /// The other three corners of each sample's LOD 0 cell.
+    /// The other three corners of each sample's LOD 0 cell. At LOD 0 cells share them, so the first
+    /// holds the block with one more row and column.
     neighbours: [Vec<f32>; 3],
 }
 
@@ -257,23 +155,46 @@ impl Scan<'_> {
             return Ok(true);
         }
         if !std::mem::replace(have, true) {
-            for (heights, [east, north]) in self.neighbours.iter_mut().zip([[1, 0], [0, 1], [1, 1]])
-            {
-                let (x0, y0) = (grid.x0 + east, grid.y0 + north);
-                read(
-                    self.world,
-                    &mut self.samples,
-                    &Grid { x0, y0, ..*grid },
-                    heights,
-                )?;
-            }
+            self.read_neighbours(grid)?;
         }
-        let [h10, h01, h11] = self.neighbours.each_ref().map(|heights| heights[n]);
         let layout = &self.samples.layout;
-        let corners = [self.heights[n], h10, h01, h11];
+        let corners = if grid.stride == 1 {
+            let (first, width) = (n + n / grid.width, grid.width + 1);
+            [0, 1, width, width + 1].map(|offset| self.neighbours[0][first + offset])
+        } else {
+            let [h10, h01, h11] = self.neighbours.each_ref().map(|heights| heights[n]);
+            [self.heights[n], h10, h01, h11]
+        };
         let [east, north] = layout.surface.gradient(corners, 0.0, 0.0);
         let slope = (east * east + north * north).sqrt() / layout.spacing;
         Ok(within(slope, min, max))
+    }
+
+    fn read_neighbours(&mut self, grid: &Grid) -> Result<(), QueryError> {
+        if grid.stride == 1 {
+            let (width, height) = (grid.width + 1, grid.height + 1);
+            let wider = Grid {
+                width,
+                height,
+                ..*grid
+            };
+            return read(
+                self.world,
+                &mut self.samples,
+                &wider,
+                &mut self.neighbours[0],
+            );
+        }
+        for (heights, &corner) in self.neighbours.iter_mut().zip(&CORNERS[1..]) {
+            let [x0, y0] = offset([grid.x0, grid.y0], corner);
+            read(
+                self.world,
+                &mut self.samples,
+                &Grid { x0, y0, ..*grid },
+                heights,
+            )?;
+        }
+        Ok(())
     }
 
     fn describe(&mut self, Rank(_, distance, row, column): Rank) -> Result<Found, QueryError> {
