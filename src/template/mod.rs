@@ -70,7 +70,7 @@ impl Template {
         let shore = |i, j| ease(coast[[i, j]] / (0.012 * side as f32));
         let mountains = Plane::from_fn(side, |i, j| ranges[[i, j]] * shore(i, j));
         let ([height, river], [region, border, land, coast, base, mountains]) = join(
-            || eroded_layers(&frame, settings, &base, &mountains, seed.with(3)),
+            || eroded_layers(&frame, settings, &coast, &base, &mountains, seed.with(3)),
             || {
                 let borders = regions.ids.outlines().distances(side as f32);
                 [
@@ -149,12 +149,15 @@ fn base(regions: &Regions, shells: &[i32], coast: &Plane<f32>) -> Plane<f32> {
 fn eroded_layers(
     frame: &Frame,
     settings: &Settings,
+    coast: &Plane<f32>,
     base: &Plane<f32>,
     mountains: &Plane<f32>,
     seed: Seed,
 ) -> [Raster; 2] {
     let side = base.side;
     let hills = Plane::noise(side, seed.with(0), side as f64 / 14.0, 0.5);
+    // Water too narrow to show once smoothed is silted up, lest a river seem to end on dry land.
+    let shore = coast.blurred(1);
     let uplift = Plane::from_fn(side, |i, j| {
         let (base, hills) = (base[[i, j]], ease(0.2 + 1.3 * hills[[i, j]]));
         // A knoll at the origin turns rivers away from where players start.
@@ -162,7 +165,11 @@ fn eroded_layers(
         let hills = hills.max(0.7 * ease(1.5 - 80.0 * from_origin / side as f32));
         let lowland = 0.02 + base.max(0.0).sqrt() * (0.04 + 0.2 * hills * hills);
         let uplift = lowland + (1.0 - lowland) * mountains[[i, j]];
-        if base > 0.0 { uplift } else { 0.0 }
+        if base > 0.0 || shore[[i, j]] > 0.0 {
+            uplift
+        } else {
+            0.0
+        }
     });
     let drainage = erosion::erode(&uplift, seed.with(1));
     let height = || {
