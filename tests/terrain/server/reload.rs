@@ -1,0 +1,111 @@
+//! Edited files are served without a restart, and broken ones change nothing.
+
+use std::fs::{self, write};
+use std::os::unix::fs::symlink;
+
+use terrain::proto::{GetTileRequest, ListWorldsRequest};
+
+use super::harness::*;
+use super::process::{Process, folder};
+use super::security::list;
+
+fn flat(height: u32) -> String {
+    format!("tile_cells = 2\n[fields]\nheight = \"{height}\"\n")
+}
+
+async fn height(server: &Process) -> f32 {
+    let found = tile(&mut server.api().await, GetTileRequest::default()).await;
+    found.max_height
+}
+
+async fn until_height(server: &Process, expected: f32) {
+    eventually("the new height", async || height(server).await == expected).await;
+}
+
+#[tokio::test]
+async fn an_edit_is_served_and_a_broken_one_keeps_the_old_world() {
+    let folder = folder();
+    let path = folder.path().join("flat.toml");
+    write(&path, flat(1)).unwrap();
+    let server = Process::start(folder.path(), &["flat.toml"]).await;
+    assert_eq!(height(&server).await, 1.0);
+    write(&path, flat(22)).unwrap();
+    until_height(&server, 22.0).await;
+
+    write(&path, flat(22).replace("22", "22 +")).unwrap();
+    server.until_logged("flat.toml:3:").await;
+    assert_eq!(height(&server).await, 22.0);
+    let (_, metrics) = http(server.address, "GET /metrics", "", b"").await;
+    assert_eq!(
+        metric(&String::from_utf8(metrics).unwrap(), "broken_worlds"),
+        1.0
+    );
+    write(&path, flat(3)).unwrap();
+    until_height(&server, 3.0).await;
+}
+
+#[tokio::test]
+async fn an_included_file_is_watched_too() {
+    let folder = folder();
+    let part = folder.path().join("part.toml");
+    write(&part, "[fields]\nlevel = \"1\"").unwrap();
+    let text = "include = [\"part.toml\"]\n[fields]\nheight = \"level\"";
+    write(folder.path().join("main.toml"), text).unwrap();
+    let server = Process::start(folder.path(), &["main.toml"]).await;
+    write(&part, "[fields]\nlevel = \"44\"").unwrap();
+    until_height(&server, 44.0).await;
+}
+
+#[tokio::test]
+async fn a_config_maps_symlink_swap_changes_and_adds_worlds() {
+    let folder = folder();
+    let mount = folder.path().join("mount");
+    let publish = |version: &str, level| {
+        fs::create_dir_all(mount.join(version)).unwrap();
+        write(mount.join(version).join("a.toml"), flat(level)).unwrap();
+        write(mount.join(version).join("b.toml"), flat(9)).unwrap();
+        symlink(version, mount.join("..data_tmp")).unwrap();
+        fs::rename(mount.join("..data_tmp"), mount.join("..data")).unwrap();
+    };
+    publish("..first", 1);
+    symlink("..data/a.toml", mount.join("a.toml")).unwrap();
+    let server = Process::start(folder.path(), &["mount"]).await;
+    publish("..second", 2);
+    fs::remove_dir_all(mount.join("..first")).unwrap();
+    until_height(&server, 2.0).await;
+
+    symlink("..data/b.toml", mount.join("b.toml")).unwrap();
+    eventually("a second world", async || {
+        let listed = server.api().await.list_worlds(ListWorldsRequest {}).await;
+        listed.unwrap().get_ref().worlds.len() == 2
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn sighup_reloads_when_watching_is_off() {
+    let folder = folder();
+    let server = Process::start(folder.path(), &["plain.toml", "--no-watch"]).await;
+    write(folder.path().join("plain.toml"), flat(500)).unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(700)).await;
+    assert!(height(&server).await < 500.0);
+    server.signal("HUP");
+    until_height(&server, 500.0).await;
+}
+
+#[tokio::test]
+async fn tokens_are_rotated_without_a_restart() {
+    let folder = folder();
+    let path = folder.path().join("tokens");
+    write(&path, "old").unwrap();
+    let server = Process::start(folder.path(), &["plain.toml", "--token-file=tokens"]).await;
+    let channel = channel(server.address).await;
+    let works = async |header| list(channel.clone(), Some(header)).await.is_ok();
+    write(&path, "newer").unwrap();
+    eventually("the new token works", async || works("Bearer newer").await).await;
+    assert!(!works("Bearer old").await);
+
+    write(&path, "").unwrap();
+    server.until_logged("holds no token").await;
+    assert!(works("Bearer newer").await && !works("Bearer ").await);
+}
