@@ -126,7 +126,7 @@ impl Inbox {
             let frame = tokio::select! {
                 biased;
                 frame = self.body.frame() => frame,
-                status = overdue(&self.service, self.owed_since) => return Err(status),
+                status = overdue(&self.service, &self.client, self.owed_since) => return Err(status),
             };
             let Some(frame) = frame.transpose()? else {
                 return Ok(false);
@@ -137,12 +137,12 @@ impl Inbox {
     }
 }
 
-async fn overdue(service: &Service, owed_since: Option<Instant>) -> Status {
+async fn overdue(service: &Service, client: &Client, owed_since: Option<Instant>) -> Status {
     let Some(since) = owed_since else {
         return std::future::pending().await;
     };
     tokio::time::sleep_until((since + PATIENCE_WHEN_SHORT).into()).await;
-    while since.elapsed() < PATIENCE && !service.budget().is_short() {
+    while since.elapsed() < PATIENCE && !service.budget().is_short(client) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     Status::deadline_exceeded("the request took too long to arrive")

@@ -16,10 +16,13 @@ mod status;
 use std::convert::Infallible;
 use std::future::ready;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
 use http::{Request, Response};
 use http_body_util::BodyStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::body::Body;
@@ -44,12 +47,18 @@ use rope::Rope;
 /// The most bytes in a health or reflection request.
 const SMALL_REQUEST: usize = 4 << 10;
 
+/// The most health watches, and the most reflection streams. They can stay open for ever at no cost
+/// to their client, and a watch needs no token.
+const MAX_STANDARD_STREAMS: usize = 4096;
+
 /// Answers gRPC calls.
 pub(crate) struct Grpc {
     service: Service,
     health: HealthReporter,
     /// Health and reflection.
     standard: Routes,
+    watches: Arc<Semaphore>,
+    reflections: Arc<Semaphore>,
     draining: CancellationToken,
 }
 
@@ -74,6 +83,8 @@ impl Grpc {
             service,
             health,
             standard: standard.prepare(),
+            watches: Arc::new(Semaphore::new(MAX_STANDARD_STREAMS)),
+            reflections: Arc::new(Semaphore::new(MAX_STANDARD_STREAMS)),
             draining,
         }
     }
@@ -148,6 +159,15 @@ impl Grpc {
         Ok(Answer::One(message.framed()))
     }
 
+    fn place_for(&self, method: Method) -> Result<OwnedSemaphorePermit, Status> {
+        let places = match method.is_health() {
+            true => &self.watches,
+            false => &self.reflections,
+        };
+        let refuse = |_| (self.service.metrics()).refuse("streams", Duration::from_secs(1));
+        Ok(Arc::clone(places).try_acquire_owned().map_err(refuse)?)
+    }
+
     /// Hands a call to tonic, and takes its reply back as messages, so that it too can be ended.
     async fn call_standard(
         &self,
@@ -170,6 +190,10 @@ impl Grpc {
             })
         });
         if method.is_stream() {
+            let place = self.place_for(method)?;
+            let messages = messages.inspect(move |_| {
+                let _held_until_the_end = &place;
+            });
             return Ok(Answer::Many(messages.boxed()));
         }
         let message = messages.next().await;

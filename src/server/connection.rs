@@ -154,7 +154,7 @@ async fn watch(shared: &Shared, activity: &Activity, closing: bool) -> &'static 
     loop {
         ticks.tick().await;
         let report = activity.tick(tick);
-        if report.stalled >= patience(shared.service.budget().is_short()) {
+        if report.stalled >= patience(shared.service.budget().is_short(&activity.client)) {
             return "stalled";
         }
         if report.idle
@@ -188,7 +188,6 @@ fn protocols(options: &Options) -> Builder<TokioExecutor> {
         .max_pending_accept_reset_streams(2048)
         .max_local_error_reset_streams(1024)
         .max_header_list_size(16 << 10)
-        .max_send_buf_size(64 << 10)
         .keep_alive_interval(options.keepalive)
         .keep_alive_timeout(options.keepalive);
     builder

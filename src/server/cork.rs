@@ -13,8 +13,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::activity::{Activity, Unsent};
 use crate::service::lock;
 
-/// The most that is gathered.
-const CAPACITY: usize = 128 << 10;
+/// The most that is gathered: a default tile as f32, and its frames' headers.
+const CAPACITY: usize = 288 << 10;
 /// The buffer that a connection keeps between writes.
 const KEPT: usize = 4 << 10;
 

@@ -9,6 +9,9 @@ use super::{Client, MAX_REPLY_BYTES, lock};
 /// Messages up to this size pass when larger ones no longer do.
 const SMALL: usize = 16 << 10;
 
+/// How often a call that waits for memory looks again.
+pub(super) const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
 /// What bytes are wanted for. Each need may fill the budget further than the one before, so
 /// reading ahead stops first, then streams wait, and small calls are the last to be refused.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +24,17 @@ pub(crate) enum Need {
     Stream,
     /// A request, or the reply to a unary call.
     Call,
+}
+
+impl Need {
+    /// A short list is part of what any call takes.
+    pub fn for_plan(bytes: usize) -> Self {
+        if bytes > 4 * SMALL {
+            Self::Plan
+        } else {
+            Self::Call
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -48,21 +62,27 @@ impl Budget {
         })
     }
 
-    /// Whether there is room. The last of it is kept for clients that hold little.
+    /// Whether there is room. No client may take so much that another's stream has none, and the
+    /// last of it is kept for clients that hold little.
     pub fn has_room(&self, client: &Client, bytes: usize, need: Need) -> bool {
-        let modest = client.0.bytes.load(Relaxed) <= self.limit / 128;
-        let sixteenths = match need {
-            Need::ReadAhead => return self.used() + bytes <= self.limit / 4,
-            Need::Plan => 9,
-            Need::Stream => 11,
-            Need::Call if bytes > SMALL => 13,
-            Need::Call => 15,
-        } + usize::from(modest);
-        let room = self.used() + bytes <= self.limit / 16 * sixteenths;
-        if !room {
-            *lock(&self.last_shortage) = Some(Instant::now());
-        }
-        room
+        let (held, sixteenth) = (client.0.bytes.load(Relaxed), self.limit / 16);
+        let (own, all) = match need {
+            Need::ReadAhead => return self.used() + bytes <= 4 * sixteenth,
+            Need::Plan => (8, 9),
+            Need::Stream => (10, 11),
+            Need::Call if bytes > SMALL => (10, 13),
+            Need::Call => (11, 15),
+        };
+        let modest = held <= sixteenth / 8;
+        let shortage = if held + bytes > own * sixteenth {
+            &client.0.last_shortage
+        } else if self.used() + bytes > (all + usize::from(modest)) * sixteenth {
+            &self.last_shortage
+        } else {
+            return true;
+        };
+        *lock(shortage) = Some(Instant::now());
+        false
     }
 
     /// Counts bytes, whether or not there is room.
@@ -90,9 +110,11 @@ impl Budget {
         self.used.load(Relaxed)
     }
 
-    /// Whether someone has just had to wait, or been refused, for want of room.
-    pub fn is_short(&self) -> bool {
-        lock(&self.last_shortage).is_some_and(|at| at.elapsed() < Duration::from_secs(2))
+    /// Whether what this client holds has just made a call wait or be refused.
+    pub fn is_short(&self, client: &Client) -> bool {
+        let recent = |at: Instant| at.elapsed() < Duration::from_secs(2);
+        let shortages = [&self.last_shortage, &client.0.last_shortage];
+        shortages.into_iter().any(|at| lock(at).is_some_and(recent))
     }
 }
 

@@ -56,13 +56,19 @@ pub(super) enum Entry {
 impl Entry {
     fn weight(&self) -> u32 {
         let bytes = match self {
-            Self::Heightmap(map) => map.bytes().len(),
-            Self::Heights(bytes, _) | Self::Bytes(bytes) => bytes.len(),
-            Self::Pair(first, second) => first.len() + second.len(),
-            Self::Objects(objects) => size_of_val(&**objects),
+            Self::Heightmap(map) => allocated(map.bytes().len()),
+            Self::Heights(bytes, _) | Self::Bytes(bytes) => allocated(bytes.len()),
+            Self::Pair(first, second) => allocated(first.len()) + allocated(second.len()),
+            Self::Objects(objects) => allocated(size_of_val(&**objects)),
         };
         u32::try_from(bytes + OVERHEAD).unwrap_or(u32::MAX)
     }
+}
+
+/// What a buffer really takes. mimalloc, like jemalloc, has four sizes to each doubling, and a tile
+/// of 257 x 257 floats is just past one of them.
+fn allocated(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).clamp(16, 64 << 10))
 }
 
 pub(super) struct Cache(moka::sync::Cache<Key, Entry>);

@@ -18,6 +18,8 @@ pub(super) struct Account {
     pub finish: [AtomicU64; Lane::ALL.len()],
     /// Bytes of requests and replies in flight.
     pub bytes: AtomicUsize,
+    /// When it last asked for more of those than one client may have.
+    pub last_shortage: Mutex<Option<Instant>>,
     /// Open tile streams.
     pub streams: AtomicUsize,
     /// When the time that it has spent compiling worlds is paid off.

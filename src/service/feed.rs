@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::budget::{Charge, Need};
+use super::budget::{Charge, LOOK_AGAIN, Need};
 use super::layers::Estimate;
 use super::pool::{Lane, Order, Pending};
 use super::{Client, Error, Layers, Service, Tile};
@@ -13,14 +13,10 @@ use crate::grid::{MAX_LOD, TileKey};
 use crate::query::{Area, MAX_AREA_TILES, tiles_in_area};
 use crate::world::World;
 
-/// A batch takes about this long at most, so that other clients' jobs get in between.
-const BATCH_TIME: Duration = Duration::from_millis(2);
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_TILES: usize = 16;
 /// The most batches under way for one stream.
-const MAX_BATCHES: usize = 16;
-/// How often a stream that waits for memory looks again.
-const PATIENCE: Duration = Duration::from_millis(20);
+const MAX_BATCHES: usize = 64;
 
 /// An admitted stream of tiles. While its reader is slow it holds no worker, and little memory.
 pub(crate) struct Feed {
@@ -104,8 +100,7 @@ impl Feed {
             }
         }
         let bytes = keys.capacity() * size_of::<TileKey>();
-        self.service.check_room_to_keep(&self.client, bytes)?;
-        self.list_memory.resize(bytes);
+        (self.service).keep(&self.client, &mut self.list_memory, bytes)?;
         self.waiting = keys.into();
         Ok(())
     }
@@ -123,7 +118,7 @@ impl Feed {
             }
             let Some(batch) = self.batches.front_mut() else {
                 self.waiting.front()?;
-                tokio::time::sleep(PATIENCE).await;
+                tokio::time::sleep(LOOK_AGAIN).await;
                 continue;
             };
             if let Some(job) = &mut batch.job {
@@ -140,7 +135,7 @@ impl Feed {
     }
 
     fn start_batches(&mut self) -> Result<(), Error> {
-        let depth = (self.service.0.config.threads + 1).min(MAX_BATCHES);
+        let depth = (2 * self.service.0.config.threads + 2).min(MAX_BATCHES);
         while self.batches.len() < depth.min(self.taken + 1) {
             let Some(&first) = self.waiting.front() else {
                 break;
@@ -158,7 +153,8 @@ impl Feed {
 
     /// How many tiles the next batch has, and the memory for them. They share a LOD, and so a size.
     fn reserve(&self, first: TileKey, estimate: Estimate) -> Option<(usize, Charge)> {
-        let by_time = (BATCH_TIME.as_nanos() / estimate.cost.as_nanos().max(1)) as usize;
+        let by_time =
+            (self.service.0.pool.pace.turn().as_nanos() / estimate.cost.as_nanos().max(1)) as usize;
         let most =
             (by_time.min(BATCH_BYTES / estimate.bytes).min(self.taken)).clamp(1, BATCH_TILES);
         let alike = self.waiting.iter().take_while(|key| key.lod == first.lod);

@@ -77,10 +77,7 @@ impl Follower {
             Ok(plan)
         });
         let plan = job.await?;
-        if let Some(growth @ 1..) = plan.memory().checked_sub(self.memory.bytes()) {
-            self.service.check_room_to_keep(&self.client, growth)?;
-        }
-        self.memory.resize(plan.memory());
+        (self.service).keep(&self.client, &mut self.memory, plan.memory())?;
         self.plan = Some(plan);
         self.steps.retain(|step| !matches!(step, Step::CaughtUp(_)));
         Ok(())

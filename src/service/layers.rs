@@ -80,8 +80,9 @@ impl Layers {
         // Other expressions are taken to cost what the height does. The pool corrects the scale.
         let passes =
             usize::from(self.needs_heights()) + self.fields.len() + usize::from(self.biomes);
-        let points = (passes * grid.samples()) as f64 / 4.0 + 2.0 * objects as f64;
-        let nanos = points * world.height().cost() + bytes as f64 / 4.0;
+        let sampler = world.height();
+        let on_grids = (passes * grid.samples()) as f64 * sampler.grid_cost();
+        let nanos = on_grids + 2.0 * objects as f64 * sampler.cost() + bytes as f64 / 8.0;
         Ok(Estimate {
             bytes,
             cost: Duration::from_nanos(nanos as u64),

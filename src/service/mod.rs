@@ -17,9 +17,11 @@ mod query;
 mod queue;
 mod registry;
 mod tile;
+mod turn;
+mod workers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
@@ -38,14 +40,17 @@ pub use tile::{MeshBytes, Tile};
 
 use crate::grid::TileKey;
 use crate::world::{Fingerprint, World};
-use budget::Need;
+use budget::{LOOK_AGAIN, Need};
 use cache::{Cache, Entry, Key, Layer};
 use flight::Flights;
+use layers::Estimate;
 use pool::{Lane, Order, Pool};
 use registry::Registry;
 
 /// Most gRPC clients refuse a message of this size or more.
 pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
+const RETRY_FOR_MEMORY: Duration = Duration::from_millis(250);
 
 /// The service's limits.
 #[derive(Clone, Debug)]
@@ -118,7 +123,8 @@ impl Service {
         }))
     }
 
-    /// A tile's encoded layers: from the cache at once, or else made once on the pool.
+    /// A tile's encoded layers: from the cache at once, or else made once on the pool. While
+    /// unsent replies fill the buffers, it waits a little for room.
     pub async fn tile(
         &self,
         client: &Client,
@@ -126,7 +132,33 @@ impl Service {
         key: TileKey,
         layers: &Layers,
     ) -> Result<Tile, Error> {
-        let cost = layers.estimate(world, key)?.cost;
+        let Estimate { bytes, cost } = layers.estimate(world, key)?;
+        let mut give_up = None;
+        loop {
+            let has_room = || self.0.budget.has_room(client, bytes, Need::Call);
+            if has_room() {
+                let tile = self.find_or_make(client, world, key, layers, cost).await?;
+                // Others may have taken the room meanwhile. The tile waits in the cache.
+                if has_room() {
+                    return Ok(tile);
+                }
+            }
+            let now = Instant::now();
+            if now >= *give_up.get_or_insert(now + self.0.config.max_queue_wait) {
+                return Err(self.0.metrics.refuse("memory", RETRY_FOR_MEMORY));
+            }
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
+    }
+
+    async fn find_or_make(
+        &self,
+        client: &Client,
+        world: &World,
+        key: TileKey,
+        layers: &Layers,
+        cost: Duration,
+    ) -> Result<Tile, Error> {
         if let Some(tile) = self.cached_tile(world, key, layers) {
             return Ok(tile);
         }
@@ -210,15 +242,19 @@ impl Service {
         self.check_budget(client, bytes, Need::Call)
     }
 
-    /// Refuses a stream if there is no room for bytes that it would keep until it ends.
-    fn check_room_to_keep(&self, client: &Client, bytes: usize) -> Result<(), Error> {
-        self.check_budget(client, bytes, Need::Plan)
+    /// Sets the size of what a stream keeps until it ends, or refuses the stream.
+    fn keep(&self, client: &Client, memory: &mut Charge, bytes: usize) -> Result<(), Error> {
+        if let Some(growth @ 1..) = bytes.checked_sub(memory.bytes()) {
+            self.check_budget(client, growth, Need::for_plan(bytes))?;
+        }
+        memory.resize(bytes);
+        Ok(())
     }
 
     fn check_budget(&self, client: &Client, bytes: usize, need: Need) -> Result<(), Error> {
         match self.0.budget.has_room(client, bytes, need) {
             true => Ok(()),
-            false => Err(self.0.metrics.refuse("memory", Duration::from_millis(250))),
+            false => Err(self.0.metrics.refuse("memory", RETRY_FOR_MEMORY)),
         }
     }
 

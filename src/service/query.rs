@@ -43,6 +43,7 @@ impl Service {
         field: &str,
         ask: impl Fn(Ground) -> Result<T, QueryError> + Send + Sync + 'static,
     ) -> Result<T, Error> {
+        self.0.pool.pace.hurry();
         match self.attempt(world, INLINE, &|| false, &ask) {
             Err(QueryError::OverBudget) => {}
             answer => return Ok(answer?),
@@ -70,6 +71,7 @@ impl Service {
         query: FieldQuery,
     ) -> Result<Vec<Vec<f32>>, Error> {
         let cost = query.estimate(world)?;
+        self.0.pool.pace.hurry();
         let world = world.clone();
         // Never inline: a new set of fields has to be compiled.
         let job = self.run(client, cost, move |job| {

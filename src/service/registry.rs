@@ -156,7 +156,7 @@ impl Service {
             base.fingerprint()
         } else if self.0.config.overrides {
             let fingerprint = base.fingerprint_with(&choice.overrides);
-            fingerprint.map_err(|error| bad_overrides(&base, error))?
+            fingerprint.map_err(bad_overrides)?
         } else {
             let field = seed.map_or("world.params", |_| "world.seed");
             let message = "this server takes no seeds or params from requests";
@@ -198,7 +198,7 @@ impl Service {
             *debt = Some(debt.map_or(start, |d| d.max(start)) + start.elapsed() * COMPILE_SHARE);
             drop(debt);
             service.0.metrics.compiles.inc();
-            let world = compiled.map_err(|error| bad_overrides(&base, error))?;
+            let world = compiled.map_err(bad_overrides)?;
             variants.insert(key, world.clone());
             variants.run_pending_tasks();
             Ok(world)
@@ -226,13 +226,6 @@ fn description(world: &World) -> impl PartialEq + use<> {
     )
 }
 
-fn bad_overrides(world: &World, error: OverrideError) -> Error {
-    match error {
-        OverrideError::UnknownParam { name, .. } => {
-            let known = choices(world.params().iter().map(|param| param.name.as_str()));
-            let message = format!("no param is named {}; there are {known}", quoted(&name));
-            Error::invalid("world.params", message)
-        }
-        error => Error::invalid("world.params", error),
-    }
+fn bad_overrides(error: OverrideError) -> Error {
+    Error::invalid("world.params", error)
 }

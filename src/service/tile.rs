@@ -10,8 +10,8 @@ use crate::grid::{Grid, TileKey};
 use crate::tile::{self, Fields, Heightmap, Mesh, MeshOptions, Object};
 use crate::world::{Fingerprint, World};
 
-/// Heightmaps that take longer than this many nanoseconds as points are made a band at a time.
-const WORTH_CANCELLING: f64 = 2e7;
+/// Heightmaps that take longer than this many nanoseconds are made a band at a time.
+const WORTH_CANCELLING: f64 = 4e6;
 const BAND_ROWS: usize = 65;
 
 /// A tile's encoded layers. Those that were not asked for are empty. A clone copies none of them.
@@ -312,7 +312,7 @@ fn evaluate_heights(world: &World, grid: Grid, job: &Job) -> Result<Heightmap, E
         return Ok(Heightmap::par_generate(world, grid)?);
     }
     let sampler = world.height();
-    let slow = sampler.cost() * grid.samples() as f64 > WORTH_CANCELLING;
+    let slow = sampler.grid_cost() * grid.samples() as f64 > WORTH_CANCELLING;
     let rows = if slow { BAND_ROWS } else { grid.height };
     let mut heights = vec![0.0; grid.samples()];
     for (n, band) in heights.chunks_mut(rows * grid.width).enumerate() {

@@ -42,11 +42,7 @@ async fn a_bad_world_is_refused() {
             r#"there are "isle", "plain""#,
         ),
         (named(&"é\n".repeat(9000)), Code::NotFound, "world.name"),
-        (
-            param("releif", 1.0),
-            InvalidArgument,
-            r#"there are "relief""#,
-        ),
+        (param("releif", 1.0), InvalidArgument, "`relief`"),
         (param("relief", 101.0), InvalidArgument, "world.params"),
         (param("relief", f64::NAN), InvalidArgument, "world.params"),
     ] {

@@ -56,7 +56,8 @@ async fn an_old_connection_is_sent_goaway_and_its_streams_go_on() {
     let mut player = Player::join(api.clone()).await;
     player.go(at(0.0, 1)).await;
     eventually("the client has a second connection", async || {
-        tile(&mut api, Default::default()).await;
+        // tonic's client fails the one call that meets the GOAWAY.
+        let _ = api.list_worlds(terrain::proto::ListWorldsRequest {}).await;
         server.metric("connections") == 2.0
     })
     .await;

@@ -109,6 +109,20 @@ async fn a_client_that_hoards_the_buffers_is_held_back_and_then_dropped() {
 }
 
 #[tokio::test]
+async fn a_burst_of_replies_larger_than_the_buffers_waits_its_turn() {
+    let server = limited(|config| {
+        (config.buffer_size, config.max_queue_wait) = (16 << 20, Duration::from_secs(60));
+    })
+    .await;
+    let api = server.api().await;
+    let call = async |x| tile(&mut api.clone(), plain_tile(x % 3)).await.size;
+    assert_eq!(
+        futures_util::future::join_all((0..150).map(call)).await,
+        [257; 150]
+    );
+}
+
+#[tokio::test]
 async fn one_connection_cannot_take_every_stream() {
     let server = limited(|config| config.max_streams = 4).await;
     let mut open = Vec::new();
