@@ -4,6 +4,7 @@ mod access;
 mod activity;
 mod connection;
 mod cork;
+mod incoming;
 mod outgoing;
 mod route;
 

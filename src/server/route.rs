@@ -20,6 +20,7 @@ use tracing::Instrument;
 
 use super::Shared;
 use super::access::Transport;
+use super::incoming::Lingering;
 use crate::service::Client;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -59,7 +60,7 @@ pub(super) async fn answer(
     request: Request<Incoming>,
 ) -> Response<Body> {
     let access = shared.access().check(transport, request.headers());
-    let request = request.map(Body::new);
+    let request = request.map(Lingering::wrap);
     if has_type(&request, "application/grpc") && !has_type(&request, "application/grpc-web") {
         return shared
             .grpc

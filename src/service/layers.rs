@@ -8,7 +8,7 @@ use crate::tile::{self, MeshOptions, TileError};
 use crate::world::World;
 
 /// The most that an object takes in a reply.
-const OBJECT_BYTES: usize = 56;
+const OBJECT_BYTES: usize = 53;
 /// More than a tile's key, geometry and framing take in a reply.
 const HEADER_BYTES: usize = 512;
 

@@ -18,6 +18,7 @@ mod queue;
 mod registry;
 mod tile;
 mod turn;
+mod variants;
 mod workers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -36,6 +37,7 @@ pub(crate) use metrics::Metrics;
 pub use pool::Job;
 pub(crate) use query::FieldQuery;
 pub use registry::WorldRef;
+pub(crate) use registry::release_memory;
 pub use tile::{MeshBytes, Tile};
 
 use crate::grid::TileKey;
@@ -77,7 +79,7 @@ impl Config {
         const MIB: u64 = 1 << 20;
         Self {
             cache_size: (memory.saturating_sub(256 * MIB).max(memory / 8)).min(512 * MIB),
-            world_cache_size: (memory / 8).min(64 * MIB),
+            world_cache_size: (memory / 8).min(48 * MIB),
             buffer_size: (memory / 4).min(96 * MIB) as usize,
             threads: rayon::current_num_threads(),
             max_queue_wait: Duration::from_secs(1),

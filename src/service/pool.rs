@@ -54,7 +54,7 @@ impl Lane {
         match self {
             Self::Quick | Self::Bulk => threads,
             Self::Long => threads.div_ceil(2),
-            Self::Compile => threads.div_ceil(4),
+            Self::Compile => 1,
         }
     }
 }

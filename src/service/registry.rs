@@ -1,14 +1,13 @@
 //! The served worlds, and their variants under requests' seeds and params.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use moka::policy::EvictionPolicy;
 use tokio::sync::watch;
 
 use super::flight::Flights;
 use super::pool::{Lane, Order};
+use super::variants::{VariantKey, Variants};
 use super::{Client, Error, ErrorKind, Service, choices, lock, quoted};
 use crate::world::{Fingerprint, OverrideError, Overrides, World};
 
@@ -29,30 +28,20 @@ pub struct WorldRef {
     pub fingerprint: String,
 }
 
-/// Two files that differ only in name share a fingerprint.
-type VariantKey = (String, Fingerprint);
-
 pub(super) struct Registry {
     worlds: watch::Sender<Vec<World>>,
-    variants: moka::sync::Cache<VariantKey, World>,
+    variants: Variants,
     compiling: Flights<VariantKey, World>,
-    capacity: u64,
-    /// The variants that streams keep alive, cached or not: how many streams, and the weight.
-    pinned: Mutex<HashMap<Fingerprint, (usize, u32)>>,
+    compiler: Mutex<()>,
 }
 
 impl Registry {
     pub fn new(worlds: Vec<World>, capacity: u64) -> Self {
         Self {
             worlds: watch::Sender::new(worlds),
-            variants: moka::sync::Cache::builder()
-                .eviction_policy(EvictionPolicy::lru())
-                .max_capacity(capacity)
-                .weigher(move |_, world| weight(world, capacity))
-                .build(),
+            variants: Variants::new(capacity),
             compiling: Flights::new(),
-            capacity,
-            pinned: Mutex::default(),
+            compiler: Mutex::default(),
         }
     }
 
@@ -66,41 +55,15 @@ impl Registry {
         })
     }
 
-    /// Notes that a stream holds a world, unless streams already hold a cache's worth of variants.
+    /// Notes that a stream holds a world. False if there is no room for that.
     pub fn pin(&self, world: &World) -> bool {
-        let fingerprint = world.fingerprint();
-        let served = (self.worlds.borrow().iter()).any(|w| w.fingerprint() == fingerprint);
-        let weight = if served {
-            0
-        } else {
-            weight(world, self.capacity)
-        };
-        let mut pinned = lock(&self.pinned);
-        if weight > 0 && !pinned.contains_key(&fingerprint) {
-            let held: u64 = pinned.values().map(|&(_, w)| u64::from(w)).sum();
-            if held + u64::from(weight) > self.capacity {
-                return false;
-            }
-        }
-        pinned.entry(fingerprint).or_insert((0, weight)).0 += 1;
-        true
+        let served = (self.worlds.borrow().iter()).any(|w| w.fingerprint() == world.fingerprint());
+        self.variants.pin(world, !served)
     }
 
     pub fn unpin(&self, world: &World) {
-        let mut pinned = lock(&self.pinned);
-        if let Some((streams, _)) = pinned.get_mut(&world.fingerprint()) {
-            *streams -= 1;
-            if *streams == 0 {
-                pinned.remove(&world.fingerprint());
-            }
-        }
+        self.variants.unpin(world);
     }
-}
-
-/// Two of the largest worlds always fit: one that did not would be compiled for every call.
-fn weight(world: &World, capacity: u64) -> u32 {
-    let bytes = (world.memory() as u64).max(16 << 10).min(capacity / 2);
-    u32::try_from(bytes).unwrap_or(u32::MAX)
 }
 
 impl Service {
@@ -114,13 +77,17 @@ impl Service {
         let registry = &self.0.registry;
         let old = registry.worlds.send_replace(worlds.clone());
         // Variants keep their base world alive, and its settings outside the fingerprint.
-        for ((name, fingerprint), _) in registry.variants.iter().map(|(k, v)| ((*k).clone(), v)) {
+        registry.variants.forget(|name| {
             let find = |list: &[World]| list.iter().find(|w| w.name() == name).map(description);
-            if find(&old) != find(&worlds) {
-                registry.variants.invalidate(&(name, fingerprint));
-            }
-        }
-        registry.variants.run_pending_tasks();
+            find(&old) != find(&worlds)
+        });
+    }
+
+    /// Runs work that compiles worlds. Building a template takes several times the memory that it
+    /// keeps, so only one such job runs at a time.
+    pub(crate) fn compiling<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _alone = lock(&self.0.registry.compiler);
+        work()
     }
 
     /// The world that a request names, compiled under its seed and params.
@@ -192,15 +159,16 @@ impl Service {
                 return Ok(world);
             }
             service.check_compile_debt(&client)?;
-            let start = Instant::now();
-            let compiled = base.with(&overrides);
+            let (start, compiled) = service.compiling(|| (Instant::now(), base.with(&overrides)));
             let mut debt = lock(&client.0.compile_debt);
             *debt = Some(debt.map_or(start, |d| d.max(start)) + start.elapsed() * COMPILE_SHARE);
             drop(debt);
             service.0.metrics.compiles.inc();
             let world = compiled.map_err(bad_overrides)?;
             variants.insert(key, world.clone());
-            variants.run_pending_tasks();
+            if world.memory() > 1 << 20 {
+                release_memory();
+            }
             Ok(world)
         });
         job.await
@@ -214,6 +182,12 @@ impl Service {
             None => Ok(()),
         }
     }
+}
+
+/// Returns freed memory to the system. Left alone, the allocator keeps a template's scratch.
+pub(crate) fn release_memory() {
+    mimalloc::collect(true);
+    rayon::spawn_broadcast(|_| mimalloc::collect(true));
 }
 
 /// All that a client can tell about a world.

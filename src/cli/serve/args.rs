@@ -103,7 +103,7 @@ struct Limits {
     /// Memory for cached tiles [default: 512MiB, or less in a small container]
     #[arg(long, env = "TERRAIN_CACHE_SIZE", value_name = "SIZE")]
     cache_size: Option<ByteSize>,
-    /// Memory for worlds under requests' seeds and params [default: 64MiB, or less likewise]
+    /// Memory for worlds under requests' seeds and params [default: 48MiB, or less likewise]
     #[arg(long, env = "TERRAIN_WORLD_CACHE_SIZE", value_name = "SIZE")]
     world_cache_size: Option<ByteSize>,
     /// Memory for requests and unsent replies, at least 16MiB [default: 96MiB, or less likewise]

@@ -14,7 +14,7 @@ use tokio::net::{TcpListener, TcpSocket};
 pub use args::{Args, DEFAULT_ADDRESS, positive_duration};
 
 use crate::server::Server;
-use crate::service::Service;
+use crate::service::{Service, release_memory};
 use crate::stamps::Stamps;
 use reload::Reloader;
 use signals::Signals;
@@ -39,6 +39,7 @@ async fn serve(args: &Args) -> Result<()> {
     let access_stamps = Stamps::take(files.paths());
     let access = files.load()?;
     let worlds = Worlds::open(&args.worlds)?;
+    release_memory();
     let config = args.config();
     let (threads, cache_bytes) = (config.threads, config.cache_size);
     let service = Service::new(config, worlds.all());

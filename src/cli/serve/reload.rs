@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::worlds::Worlds;
 use crate::server::{AccessFiles, Server};
-use crate::service::Service;
+use crate::service::{Service, release_memory};
 use crate::stamps::Stamps;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -44,11 +44,12 @@ impl Reloader {
     }
 
     fn reload_worlds(&mut self, forced: bool) {
-        let Some(errors) = self.worlds.reload(forced) else {
+        let Some(errors) = self.service.compiling(|| self.worlds.reload(forced)) else {
             return;
         };
         self.service.set_worlds(self.worlds.all());
         (self.service.metrics().broken_worlds).set(self.worlds.broken() as i64);
+        release_memory();
         self.count(errors.is_empty());
         for error in errors {
             tracing::error!("cannot reload, so the old world stays:\n{error:#}");

@@ -155,15 +155,15 @@ async fn a_mesh_can_leave_out_what_every_tile_shares() {
 }
 
 #[tokio::test]
-async fn a_default_tiles_mesh_fits_a_default_clients_limit() {
+async fn a_default_tiles_mesh_and_other_layers_fit_a_default_clients_limit() {
     let server = start().await;
-    let mut request = plain_tile(0);
-    request.layers = Some(Layers {
-        mesh: true,
-        normals: true,
-        ..Layers::default()
-    });
-    let found = tile(&mut server.api().await, request).await;
+    let large = ISLE.replace("tile_cells = 64", "tile_cells = 256");
+    server.service.set_worlds(vec![world("isle", &large)]);
+    let layers = Layers {
+        fields: Vec::new(),
+        ..everything()
+    };
+    let found = tile(&mut server.api().await, request(layers)).await;
     assert_eq!(found.mesh.unwrap().indices.len(), 256 * 256 * 6 * 4);
 }
 
