@@ -1,6 +1,7 @@
 rule_files: [../../deploy/alerts.yaml]
 tests:
   - name: a healthy replica raises nothing
+    interval: 1m
     input_series:
       - { series: 'up{job="terrain"}', values: 1x60 }
       - { series: 'terrain_calls_total{job="terrain",status="OK"}', values: 0+60000x60 }
@@ -16,6 +17,7 @@ tests:
     promql_expr_test:
       - { expr: ALERTS, eval_time: 1h, exp_samples: [] }
   - name: a sick one raises every alert
+    interval: 1m
     input_series:
       - { series: 'up{job="terrain"}', values: 0x60 }
       - { series: 'terrain_calls_total{job="terrain",status="OK"}', values: 0+60000x60 }

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import queue
 import random
 import re
 import socket
@@ -115,6 +116,19 @@ def check_same_bytes(cluster: Cluster) -> None:
     assert all(stream == streams[0] for stream in streams)
 
 
+def check_stream_status(cluster: Cluster) -> None:
+    """A stream that fails while the client is still sending keeps its status through the proxy."""
+    client = connect(cluster.front)
+    for _ in range(30):
+        requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        requests.put(pb.FollowViewersRequest(radius=1))
+        replies = client.FollowViewers(iter(requests.get, None), timeout=20)
+        assert next(replies).HasField("caught_up")
+        requests.put(pb.FollowViewersRequest(radius=-1))
+        assert replies.code().name == "INVALID_ARGUMENT", replies.code()
+        requests.put(None)
+
+
 def check_alerts(cluster: Cluster) -> None:
     """The alert rules name only metrics that a replica has, and the proxy hides them."""
     rules = (ROOT / "deploy" / "alerts.yaml").read_text(encoding="utf-8")
@@ -164,6 +178,7 @@ def main() -> None:
     assert routed > round_robin + 0.1
     with running() as cluster:
         check_same_bytes(cluster)
+        check_stream_status(cluster)
         check_alerts(cluster)
         print(f"{check_failover(cluster)} calls through a kill and a restart, none failed")
 
