@@ -1,10 +1,12 @@
 //! The rate of good replies at ten times the load that the server can take.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use terrain::proto::SampleHeightsRequest;
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tonic::Code;
 
@@ -60,12 +62,19 @@ async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, f64, Vec
     let begun = Instant::now();
     let counted = begun + WARM_UP..begun + WARM_UP + time;
     let (mut calls, mut sent) = (JoinSet::new(), 0);
+    // Refused requests are sent again. New keys alone would wrap round to tiles that are queued.
+    let refused = Arc::new(Mutex::new(Vec::new()));
     while Instant::now() < counted.end {
         while (sent as f64) < rate * begun.elapsed().as_secs_f64() {
             let mut api = apis[sent % apis.len()].clone();
+            let refused = Arc::clone(&refused);
             calls.spawn(async move {
+                let request = refused.lock().await.pop().unwrap_or_else(new_tile);
                 let start = Instant::now();
-                let result = api.get_tile(new_tile()).await.map(drop);
+                let result = api.get_tile(request.clone()).await.map(drop);
+                if result.is_err() {
+                    refused.lock().await.push(request);
+                }
                 (result, start, Instant::now())
             });
             sent += 1;

@@ -22,6 +22,7 @@ use worlds::Worlds;
 
 pub fn run(args: &Args) -> Result<()> {
     logs::start(args.log_format, &args.log)?;
+    keep_memory_tight();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(rayon::current_num_threads())
         .thread_name("serve")
@@ -32,6 +33,17 @@ pub fn run(args: &Args) -> Result<()> {
     // Whatever is still running has nobody waiting for it.
     runtime.shutdown_timeout(Duration::from_millis(50));
     result
+}
+
+/// Huge pages, and the second for which mimalloc keeps freed memory, together hold up to 100 MiB
+/// more than the server uses.
+fn keep_memory_tight() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
+    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
+        tracing::debug!(%error, "cannot turn off huge pages");
+    }
 }
 
 async fn serve(args: &Args) -> Result<()> {
