@@ -64,7 +64,7 @@ impl Base {
         params.sort_by_key(|param| &param.name);
         for param in params {
             hash.text("param", &param.name);
-            hash.numbers([param.value]);
+            hash.numbers([param.value, param.min, param.max]);
         }
         let bytes = hash.0.finalize();
         Fingerprint(u128::from_be_bytes(

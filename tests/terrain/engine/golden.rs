@@ -29,7 +29,7 @@ const EXPRESSIONS: &[&str] = &[
 ];
 
 const PRELUDE: &str = "seed = 'golden'
-template = { regions = 60, resolution = 128 }
+template = { regions = 80, resolution = 128 }
 biome = [{ name = 'wet', climate = { a = [0, 1], b = [-1, 0] } }, { name = 'dry', weight = '-1' }]
 ";
 
