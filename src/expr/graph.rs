@@ -220,8 +220,13 @@ impl Graph {
     /// A value that grows with distance is bounded only by the edge of the world. Such bounds count
     /// only if they are narrow enough to be of use: 16 bits must resolve a metre of them.
     pub fn bounds(&self, id: Id) -> Option<[f32; 2]> {
-        let Node { bounds, bounds_anywhere, .. } = self[id];
-        let useful = bounds_anywhere.finite().is_some() || bounds.high - bounds.low <= f64::from(u16::MAX);
+        let Node {
+            bounds,
+            bounds_anywhere,
+            ..
+        } = self[id];
+        let useful =
+            bounds_anywhere.finite().is_some() || bounds.high - bounds.low <= f64::from(u16::MAX);
         bounds.finite().filter(|_| useful)
     }
 

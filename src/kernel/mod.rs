@@ -7,6 +7,7 @@ mod run;
 pub mod simd;
 
 mod axis;
+pub(crate) mod b_spline;
 pub(crate) mod block;
 pub(crate) mod fractal;
 mod maths;

@@ -1,13 +1,14 @@
-//! Functions of a position in `f64`: white noise, distances to segments, and cones.
+//! Functions of a position in `f64`: white noise, distances to segments, cones and spacing.
 //!
-//! These are plain loops over a line of samples, which the compiler turns into vectors.
+//! Most are plain loops over a line of samples, which the compiler turns into vectors.
 
 use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
 
 use super::hash::{Seed, mix};
 use super::positions::Positions;
 use super::simd::level;
-use super::vector::LANES;
+use super::vector::{Exact, Floats, LANES, load, splat, vectors};
 
 /// 0 at a finite position, else NaN.
 #[inline(always)]
@@ -154,4 +155,34 @@ pub fn cones(cones: &[Cone], positions: Positions, out: &mut [f32]) {
             out[n] = heights[n] + zero_if_finite(x[n], y[n]);
         }
     }));
+}
+
+/// Keeps each point that is at least `apart` from all those kept before it, in order.
+pub fn spaced(points: impl ExactSizeIterator<Item = [f32; 2]>, apart: f32) -> [Vec<f32>; 2] {
+    // Unused lanes are infinitely far away.
+    let room = points.len().next_multiple_of(LANES);
+    let ([mut xs, mut ys], mut kept) = ([(); 2].map(|()| vec![f32::INFINITY; room]), 0_usize);
+    dispatch!(level(), simd => for [x, y] in points {
+        let lines = kept.next_multiple_of(LANES);
+        if !any_near(simd, [&xs[..lines], &ys[..lines]], [x, y], apart) {
+            (xs[kept], ys[kept], kept) = (x, y, kept + 1);
+        }
+    });
+    [xs, ys].map(|mut values| {
+        values.truncate(kept);
+        values
+    })
+}
+
+#[inline(always)]
+fn any_near<S: Simd>(simd: S, [xs, ys]: [&[f32]; 2], [x, y]: [f32; 2], apart: f32) -> bool {
+    let mut least = splat(simd, f32::INFINITY);
+    for at in vectors::<S>(xs.len().min(ys.len())) {
+        let (dx, dy) = (
+            load::<S, Floats<S>>(simd, xs, at) - x,
+            load::<S, Floats<S>>(simd, ys, at) - y,
+        );
+        least = (dx * dx + dy * dy).lesser(least);
+    }
+    least.simd_lt(apart * apart).any_true()
 }

@@ -4,7 +4,9 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::simd::level;
-use super::vector::{Exact, Floats, LANES, Repeating, load, splat, store, width};
+use super::vector::{
+    Exact, Floats, LANES, Repeating, Words, load, lookup, splat, store, vectors, width,
+};
 
 /// A piecewise cubic through its knots that never overshoots them.
 ///
@@ -14,8 +16,12 @@ use super::vector::{Exact, Floats, LANES, Repeating, load, splat, store, width};
 pub struct Spline {
     inputs: Vec<f32>,
     /// Each piece's [`Self::piece`], if the knots' outputs are constants.
-    pieces: Option<Vec<[f32; 5]>>,
+    pieces: Option<Vec<Piece<f32>>>,
 }
+
+/// A piece's inputs at its two ends, one over their distance, its outputs there, and its
+/// coefficients of `t`, `t^2` and `t^3`.
+type Piece<T> = [T; 8];
 
 impl Spline {
     /// Takes two or more rising inputs, and their outputs if those are constants.
@@ -50,6 +56,45 @@ impl Spline {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, args: &[&[f32]], out: &mut [f32]) {
+        match &self.pieces {
+            Some(pieces) if pieces.len() <= width::<S>() && out.len() > LANES => {
+                self.look_up(simd, pieces, args[0], out)
+            }
+            _ => self.search(simd, args, out),
+        }
+    }
+
+    /// With one piece to a lane, each sample looks its own up.
+    #[inline(always)]
+    fn look_up<S: Simd>(&self, simd: S, pieces: &[Piece<f32>], values: &[f32], out: &mut [f32]) {
+        let mut columns = [[0.0; LANES]; 8];
+        for (lane, piece) in pieces.iter().enumerate() {
+            columns
+                .iter_mut()
+                .zip(piece)
+                .for_each(|(column, &term)| column[lane] = term);
+        }
+        let (values, inner) = (
+            Repeating::new(values, out.len()),
+            &self.inputs[1..self.inputs.len() - 1],
+        );
+        for at in vectors::<S>(out.len()) {
+            let v: Floats<S> = load(simd, values.line(at / LANES), at % LANES);
+            let mut index = Words::<S>::splat(simd, 0);
+            for &input in inner {
+                index = v.simd_ge(input).select(index + 1, index);
+            }
+            let mut piece = [v; 8];
+            for (term, column) in piece.iter_mut().zip(&columns) {
+                *term = lookup(simd, load(simd, column, 0), index);
+            }
+            store(v.is_nan().select(v, along::<S>(piece, v)), out, at);
+        }
+    }
+
+    /// Evaluates each piece that a vector's samples lie in.
+    #[inline(always)]
+    fn search<S: Simd>(&self, simd: S, args: &[&[f32]], out: &mut [f32]) {
         let (len, inner) = (out.len(), &self.inputs[1..self.inputs.len() - 1]);
         let mut index = 0;
         for at in (0..len).step_by(width::<S>()) {
@@ -65,14 +110,11 @@ impl Spline {
                 if inside.any_true() {
                     let piece = match &self.pieces {
                         Some(pieces) => {
-                            let [first, last, a, b, c] = pieces[index];
-                            [
-                                splat(simd, first),
-                                splat(simd, last),
-                                splat(simd, a),
-                                splat(simd, b),
-                                splat(simd, c),
-                            ]
+                            let mut piece = [v; 8];
+                            for (term, &value) in piece.iter_mut().zip(&pieces[index]) {
+                                *term = splat(simd, value);
+                            }
+                            piece
                         }
                         None => self.piece(
                             simd,
@@ -81,7 +123,7 @@ impl Spline {
                             |knot| load(simd, arg(knot + 1), 0),
                         ),
                     };
-                    result = inside.select(along::<S>(piece, v, start, end), result);
+                    result = inside.select(along::<S>(piece, v), result);
                     pending &= !inside;
                 }
                 if !pending.any_true() {
@@ -94,14 +136,13 @@ impl Spline {
         }
     }
 
-    /// The outputs at a piece's two ends, and its coefficients of `t`, `t^2` and `t^3`.
     #[inline(always)]
     fn piece<S: Simd>(
         &self,
-        _: S,
+        simd: S,
         index: usize,
         output: impl Fn(usize) -> Floats<S>,
-    ) -> [Floats<S>; 5] {
+    ) -> Piece<Floats<S>> {
         let run = |piece: usize| self.inputs[piece + 1] - self.inputs[piece];
         let (first, last) = (output(index), output(index + 1));
         let rise = last - first;
@@ -113,7 +154,20 @@ impl Spline {
             slopes[1] = slope::<S>(rise, run(index), output(index + 2) - last, run(index + 1));
         }
         let cubic = slopes[0] + slopes[1] - (rise + rise);
-        [first, last, slopes[0], rise - slopes[0] - cubic, cubic]
+        let [start, end] = [
+            splat(simd, self.inputs[index]),
+            splat(simd, self.inputs[index + 1]),
+        ];
+        [
+            start,
+            end,
+            splat(simd, 1.0 / run(index)),
+            first,
+            last,
+            slopes[0],
+            rise - slopes[0] - cubic,
+            cubic,
+        ]
     }
 }
 
@@ -130,12 +184,10 @@ fn slope<S: Simd>(rise: Floats<S>, run: f32, other_rise: Floats<S>, other_run: f
 
 #[inline(always)]
 fn along<S: Simd>(
-    [first, last, a, b, c]: [Floats<S>; 5],
+    [start, end, scale, first, last, a, b, c]: Piece<Floats<S>>,
     v: Floats<S>,
-    start: f32,
-    end: f32,
 ) -> Floats<S> {
-    let t = ((v - start) * (1.0 / (end - start))).greater(0.0);
+    let t = ((v - start) * scale).greater(0.0);
     let value = c.fma(t, b).fma(t, a).fma(t, first);
     v.simd_ge(end)
         .select(last, value.within(first.lesser(last), first.greater(last)))

@@ -75,11 +75,7 @@ pub fn coarse(call: &mut Call) -> Lowering<Value> {
             .padded(2e-6)
             .rounded();
         let inner = inner_program(call, &outputs);
-        Ok(Routine::Coarse(Coarse {
-            inner,
-            step,
-            bounds,
-        }))
+        Ok(Routine::Coarse(Coarse::new(inner, step, bounds)))
     })?;
     Ok(call.sample(routine, position))
 }

@@ -1,176 +1,185 @@
 //! An expression sampled on a lattice, under a cubic B-spline.
-//!
-//! The value is the blend along y of four blends along x, each `(w0 a + w1 b) + (w2 c + w3 d)`.
 
-use fearless_simd::dispatch;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Cost;
 use crate::expr::bounds::Bounds;
 use crate::expr::program::Program;
+use crate::kernel::b_spline::{self, Taps};
 use crate::kernel::positions::Positions;
-use crate::kernel::simd::level;
 
-/// Past this many steps from the origin, neighbouring lattice lines are not distinct.
-const MAX_INDEX: f64 = 1e15;
+/// A block of this many samples is taken to be one of several in a tile.
+const LARGE_BLOCK: usize = 2048;
+/// A patch for such a block reaches this many samples north-east of the block's corner.
+const AHEAD: usize = 272;
+/// A larger patch than this is not worth making ahead or keeping.
+const MAX_KEPT_VALUES: usize = 128 * 128;
+const KEPT_PATCHES: usize = 16;
+
+thread_local! {
+    /// A small lattice costs mostly its start-up, so a tile's blocks share one. Newest last.
+    static KEPT: RefCell<Vec<Rc<Patch>>> = const { RefCell::new(Vec::new()) };
+}
 
 #[derive(Debug)]
 pub struct Coarse {
     pub inner: Program,
     /// Metres between lattice lines.
-    pub step: f64,
+    step: f64,
     pub bounds: Bounds,
+    /// Unique in the process.
+    id: u64,
 }
 
-/// The four lattice lines around a coordinate.
-#[derive(Clone, Copy)]
-struct Taps {
-    /// The first one's index.
-    first: i64,
-    weights: [f32; 4],
+/// The inner expression on a rectangle of the lattice.
+struct Patch {
+    owner: u64,
+    lines: [Range<i64>; 2],
+    values: Vec<f32>,
 }
 
 impl Coarse {
+    pub fn new(inner: Program, step: f64, bounds: Bounds) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            inner,
+            step,
+            bounds,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
     pub fn sample(&self, positions: Positions, out: &mut [f32]) {
-        dispatch!(level(), _simd => match positions {
-            Positions::Grid { x, y } => self.grid(x, &y[..out.len() / x.len()], out),
-            Positions::Points { x, y } => self.points(x, y, out),
-        });
+        match positions {
+            Positions::Grid { x, y } => self.grid(
+                [x, &y[..out.len() / x.len()]].map(|axis| b_spline::taps(axis, self.step)),
+                out,
+            ),
+            Positions::Points { x, y } => {
+                self.points([x, y].map(|axis| b_spline::taps(axis, self.step)), out)
+            }
+        }
     }
 
     pub fn cost(&self) -> Cost {
         Cost {
-            grid: 0.2 + self.inner.cost.grid / 8.0,
-            point: 30.0 + self.inner.cost.point * 16.0,
+            grid: 0.3 + self.inner.cost.grid / 16.0,
+            point: 50.0 + self.inner.cost.point * 16.0,
         }
     }
 
-    #[inline(always)]
-    fn grid(&self, xs: &[f64], ys: &[f64], out: &mut [f32]) {
-        let (mut columns, mut rows) = (self.all_taps(xs), self.all_taps(ys));
-        let (lattice, width) = self.lattice(&mut columns, &mut rows);
-        let mut blended = vec![0.0; lattice.len() / width * xs.len()];
-        for (blended, lattice) in blended
-            .chunks_exact_mut(xs.len())
-            .zip(lattice.chunks_exact(width))
-        {
-            for (blended, taps) in blended.iter_mut().zip(&columns) {
-                *blended = blend(taps.weights, four(lattice, taps.first as usize));
-            }
+    fn grid(&self, [mut columns, mut rows]: [Vec<Taps>; 2], out: &mut [f32]) {
+        let needed = [&columns, &rows].map(|taps| lines(taps));
+        if count(&needed[0]) > 4 * columns.len() || count(&needed[1]) > 4 * rows.len() {
+            let (xs, ys) = (self.own_lines(&mut columns), self.own_lines(&mut rows));
+            return b_spline::grid(&self.evaluate(&xs, &ys), xs.len(), [&columns, &rows], out);
         }
-        for (out, taps) in out.chunks_exact_mut(xs.len()).zip(&rows) {
-            let [a, b, c, d] =
-                [0, 1, 2, 3].map(|n| &blended[(taps.first as usize + n) * xs.len()..][..out.len()]);
-            for i in 0..out.len() {
-                out[i] = blend(taps.weights, [a[i], b[i], c[i], d[i]]);
+        let ahead = [0, 1].map(|axis| {
+            let lines = (count(&needed[axis]) - 3) * AHEAD / [columns.len(), rows.len()][axis];
+            needed[axis].start..needed[axis].end.max(needed[axis].start + lines as i64 + 4)
+        });
+        let worth_it =
+            out.len() >= LARGE_BLOCK && count(&ahead[0]) * count(&ahead[1]) <= MAX_KEPT_VALUES;
+        let patch = self.patch(&needed, if worth_it { &ahead } else { &needed });
+        let width = count(&patch.lines[0]);
+        let lattice = &patch.values[(needed[1].start - patch.lines[1].start) as usize * width..]
+            [..count(&needed[1]) * width];
+        columns
+            .iter_mut()
+            .for_each(|taps| taps.first -= patch.lines[0].start);
+        rows.iter_mut()
+            .for_each(|taps| taps.first -= needed[1].start);
+        b_spline::grid(lattice, width, [&columns, &rows], out);
+    }
+
+    fn points(&self, [columns, rows]: [Vec<Taps>; 2], out: &mut [f32]) {
+        let needed = [&columns, &rows].map(|taps| lines(taps));
+        let taps = columns.iter().copied().zip(rows.iter().copied());
+        if count(&needed[0]).max(16).saturating_mul(count(&needed[1])) <= 16 * out.len() {
+            let patch = self.patch(&needed, &needed);
+            let width = count(&patch.lines[0]);
+            for (out, (x, y)) in out.iter_mut().zip(taps) {
+                let first = (y.first - patch.lines[1].start) as usize * width
+                    + (x.first - patch.lines[0].start) as usize;
+                *out = b_spline::point(&patch.values[first..], width, x, y);
             }
+            return;
+        }
+        let [mut xs, mut ys] = [(); 2].map(|()| vec![[[0.0; 4]; 4]; out.len()]);
+        for ((xs, ys), (x, y)) in xs.iter_mut().zip(&mut ys).zip(taps.clone()) {
+            (*xs, *ys) = ([self.around(x); 4], self.around(y).map(|y| [y; 4]));
+        }
+        let mut values = vec![0.0; 16 * out.len()];
+        self.inner.points(
+            xs.as_flattened().as_flattened(),
+            ys.as_flattened().as_flattened(),
+            &mut [&mut values],
+        );
+        for ((out, (x, y)), values) in out.iter_mut().zip(taps).zip(values.chunks_exact(16)) {
+            *out = b_spline::point(values, 4, x, y);
         }
     }
 
-    #[inline(always)]
-    fn points(&self, xs: &[f64], ys: &[f64], out: &mut [f32]) {
-        let (mut columns, mut rows) = (self.all_taps(xs), self.all_taps(ys));
-        let lines = |taps: &[Taps]| {
-            let firsts = taps.iter().map(|taps| taps.first);
-            (firsts.clone().max().unwrap_or(0) - firsts.min().unwrap_or(0) + 4) as f64
-        };
-        if lines(&columns).max(16.0) * lines(&rows) <= 16.0 * out.len() as f64 {
-            let (lattice, width) = self.lattice(&mut columns, &mut rows);
-            for ((out, x), y) in out.iter_mut().zip(columns).zip(rows) {
-                *out = patch(
-                    &lattice[y.first as usize * width + x.first as usize..],
-                    width,
-                    x,
-                    y,
-                );
-            }
-        } else {
-            let nodes = |taps: &[Taps], line: fn(i64) -> i64| -> Vec<f64> {
-                let around = |taps: &Taps| {
-                    std::array::from_fn::<_, 16, _>(|n| {
-                        (taps.first + line(n as i64)) as f64 * self.step
-                    })
-                };
-                taps.iter().flat_map(around).collect()
+    /// A kept patch that has the `needed` lines, or else a new one of `lines`.
+    fn patch(&self, needed: &[Range<i64>; 2], lines: &[Range<i64>; 2]) -> Rc<Patch> {
+        let has = |patch: &&Rc<Patch>| {
+            let covers = |(own, needed): (&Range<i64>, &Range<i64>)| {
+                own.start <= needed.start && needed.end <= own.end
             };
-            let mut values = vec![0.0; 16 * out.len()];
-            self.inner.points(
-                &nodes(&columns, |n| n % 4),
-                &nodes(&rows, |n| n / 4),
-                &mut [&mut values],
-            );
-            for (((out, x), y), values) in out
-                .iter_mut()
-                .zip(columns)
-                .zip(rows)
-                .zip(values.chunks_exact(16))
-            {
-                *out = patch(values, 4, x, y);
-            }
+            patch.owner == self.id && patch.lines.iter().zip(needed).all(covers)
+        };
+        if let Some(patch) = KEPT.with_borrow(|kept| kept.iter().find(has).cloned()) {
+            return patch;
         }
+        let [xs, ys] = lines.clone().map(|lines| {
+            lines
+                .map(|line| line as f64 * self.step)
+                .collect::<Vec<_>>()
+        });
+        let patch = Rc::new(Patch {
+            owner: self.id,
+            lines: lines.clone(),
+            values: self.evaluate(&xs, &ys),
+        });
+        if patch.values.len() <= MAX_KEPT_VALUES {
+            KEPT.with_borrow_mut(|kept| {
+                kept.retain(|old| old.owner != self.id);
+                kept.drain(..kept.len().saturating_sub(KEPT_PATCHES - 1));
+                kept.push(patch.clone());
+            });
+        }
+        patch
     }
 
-    /// The inner expression where the lines that the taps name cross, and its width. Renumbers the
-    /// taps to index it.
-    fn lattice(&self, columns: &mut [Taps], rows: &mut [Taps]) -> (Vec<f32>, usize) {
-        let (xs, ys) = (self.lines(columns), self.lines(rows));
-        let mut values = vec![0.0; xs.len() * ys.len()];
-        self.inner.grid(&xs, &ys, &mut [&mut values]);
-        (values, xs.len())
-    }
-
-    fn lines(&self, taps: &mut [Taps]) -> Vec<f64> {
-        let low = taps.iter().map(|taps| taps.first).min().unwrap_or(0);
-        let high = taps.iter().map(|taps| taps.first).max().unwrap_or(0);
-        let mut lines = Vec::new();
-        if high - low < 4 * taps.len() as i64 {
-            lines.extend((low..high + 4).map(|line| line as f64 * self.step));
-            taps.iter_mut().for_each(|taps| taps.first -= low);
-        } else {
-            for (number, taps) in (0..).zip(taps) {
-                lines.extend((taps.first..taps.first + 4).map(|line| line as f64 * self.step));
-                taps.first = 4 * number;
-            }
-        }
+    /// Four lines for each of some taps that are too far apart to share any. Renumbers the taps.
+    fn own_lines(&self, taps: &mut [Taps]) -> Vec<f64> {
+        let lines = taps.iter().flat_map(|&taps| self.around(taps)).collect();
+        (0..)
+            .zip(taps)
+            .for_each(|(number, taps)| taps.first = 4 * number);
         lines
     }
 
-    #[inline(always)]
-    fn all_taps(&self, coordinates: &[f64]) -> Vec<Taps> {
-        let mut all = vec![
-            Taps {
-                first: 0,
-                weights: [f32::NAN; 4]
-            };
-            coordinates.len()
-        ];
-        for (taps, coordinate) in all.iter_mut().zip(coordinates) {
-            let steps = coordinate / self.step;
-            if steps.abs() < MAX_INDEX {
-                let t = (steps - steps.floor()) as f32;
-                let outer = |t: f32| t * t * t * (1.0 / 6.0);
-                let inner = |t: f32| t * t * (0.5 * t - 1.0) + 2.0 / 3.0;
-                taps.first = steps.floor() as i64 - 1;
-                taps.weights = [outer(1.0 - t), inner(t), inner(1.0 - t), outer(t)];
-            }
-        }
-        all
+    fn around(&self, taps: Taps) -> [f64; 4] {
+        [0, 1, 2, 3].map(|n| (taps.first + n) as f64 * self.step)
+    }
+
+    fn evaluate(&self, xs: &[f64], ys: &[f64]) -> Vec<f32> {
+        let mut values = vec![0.0; xs.len() * ys.len()];
+        self.inner.grid(xs, ys, &mut [&mut values]);
+        values
     }
 }
 
-#[inline(always)]
-fn four(values: &[f32], at: usize) -> [f32; 4] {
-    let values = &values[at..at + 4];
-    [values[0], values[1], values[2], values[3]]
+/// From the first line that any taps name to the last.
+fn lines(taps: &[Taps]) -> Range<i64> {
+    let firsts = taps.iter().map(|taps| taps.first);
+    firsts.clone().min().unwrap_or(0)..firsts.max().unwrap_or(0) + 4
 }
 
-#[inline(always)]
-fn blend(weights: [f32; 4], values: [f32; 4]) -> f32 {
-    (weights[0] * values[0] + weights[1] * values[1])
-        + (weights[2] * values[2] + weights[3] * values[3])
-}
-
-#[inline(always)]
-fn patch(values: &[f32], stride: usize, x: Taps, y: Taps) -> f32 {
-    let row = |n: usize| blend(x.weights, four(values, n * stride));
-    blend(y.weights, [row(0), row(1), row(2), row(3)])
+fn count(lines: &Range<i64>) -> usize {
+    (lines.end - lines.start) as usize
 }

@@ -1,6 +1,7 @@
 //! Cones placed region by region, where an expression favours them.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::f32::consts::PI;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -9,7 +10,7 @@ use super::Cost;
 use crate::expr::bounds::Bounds;
 use crate::expr::program::Program;
 use crate::kernel::hash::Seed;
-use crate::kernel::places::{Cone, cones};
+use crate::kernel::places::{Cone, cones, spaced};
 use crate::kernel::positions::Positions;
 
 /// The most darts thrown at a region.
@@ -159,9 +160,13 @@ impl Spots {
             .sum();
         let mut wanted = total / xs.len() as f64 * size * size;
         let usable = |&n: &usize| quantity[n] > 0.0 && radius[n] > 0.0 && !favorability[n].is_nan();
-        let mut order: Vec<_> = (0..xs.len()).filter(usable).collect();
-        order.sort_by(|&a, &b| (favorability[b] + 0.0).total_cmp(&(favorability[a] + 0.0)));
-        let accept = |n: usize| {
+        // Usually few are accepted, so a heap does less than a sort would.
+        let rank = |n: usize| {
+            let bits = (favorability[n] + 0.0).to_bits() as i32;
+            (if bits < 0 { bits ^ i32::MAX } else { bits }, Reverse(n))
+        };
+        let mut order: BinaryHeap<_> = (0..xs.len()).filter(usable).map(rank).collect();
+        let accept = |(_, Reverse(n)): (i32, Reverse<usize>)| {
             let radius = radius[n].min(size as f32);
             let cone = Cone {
                 centre: [xs[n], ys[n]],
@@ -172,7 +177,9 @@ impl Spots {
             wanted -= f64::from(quantity[n]);
             accepted.then_some(cone)
         };
-        order.into_iter().map_while(accept).collect()
+        std::iter::from_fn(|| order.pop())
+            .map_while(accept)
+            .collect()
     }
 }
 
@@ -194,24 +201,11 @@ impl Candidates {
         let seed = self.seed.with(key[0] as u64).with(key[1] as u64);
         let side = self.region_size - self.spacing;
         let apart = (self.spacing / side * 1.000_001) as f32;
-        let (mut us, mut vs) = (Vec::with_capacity(MAX_DARTS), Vec::with_capacity(MAX_DARTS));
-        for dart in 0..self.darts() {
-            let bits = seed.with(dart as u64).0;
-            let (u, v) = (
-                (bits >> 40) as f32 / STEPS,
-                (bits & 0xff_ffff) as f32 / STEPS,
-            );
-            let too_near =
-                |(du, dv): (&f32, &f32)| (du - u) * (du - u) + (dv - v) * (dv - v) < apart * apart;
-            if !us
-                .iter()
-                .zip(&vs)
-                .fold(false, |any, kept| any | too_near(kept))
-            {
-                us.push(u);
-                vs.push(v);
-            }
-        }
+        let dart = |number: usize| {
+            let bits = seed.with(number as u64).0;
+            [bits >> 40, bits & 0xff_ffff].map(|steps| steps as u32 as f32 / STEPS)
+        };
+        let [us, vs] = spaced((0..self.darts()).map(dart), apart);
         [(us, key[0]), (vs, key[1])].map(|(shares, index)| {
             let start = index as f64 * self.region_size + self.spacing / 2.0;
             let own = shares.into_iter().skip(self.layer).step_by(self.layers);

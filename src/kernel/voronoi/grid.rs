@@ -54,7 +54,8 @@ pub fn sample<S: Simd>(
                 columns.cells[area_columns.start],
                 rows.cells[area_rows.start],
             ];
-            let hashed = list.hash(simd, voronoi, origin, [along_x, along_y]);
+            // Samples a third of a cell apart share too few sites.
+            let hashed = step < 0.3 && list.hash(simd, voronoi, origin, [along_x, along_y]);
             for part_y in pieces(area_rows.clone(), patch[1]) {
                 let along_y = extent(simd, py, part_y.clone());
                 for part_x in pieces(area_columns.clone(), patch[0]) {

@@ -305,8 +305,8 @@ fn height_range_clamps_the_height_for_every_reader_and_bounds_are_proven_without
         ("lerp(-3, 8, smoothstep(0, 1, x))", Some([-3.0, 8.0])),
         ("7", Some([7.0, 7.0])),
         ("1 / x", None),
-("1 - hypot(x, y) / 1400", None),
-("y / 1e7", Some([-100.0, 100.0])),
+        ("1 - hypot(x, y) / 1400", None),
+        ("y / 1e7", Some([-100.0, 100.0])),
     ] {
         assert_eq!(world_of(expression).height_range(), range, "{expression}");
     }
