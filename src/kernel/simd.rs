@@ -58,6 +58,14 @@ impl InstructionSet {
         result
     }
 
+    /// How many `f32`s are in one of its vectors.
+    pub(crate) fn lanes(self) -> usize {
+        fn of<S: fearless_simd::Simd>(_: S) -> usize {
+            super::vector::width::<S>()
+        }
+        fearless_simd::dispatch!(self.level, simd => of(simd))
+    }
+
     /// Whether fused multiply-adds are instructions. Emulating them is many times slower.
     pub fn has_fma(self) -> bool {
         !self.name.starts_with("sse")

@@ -15,6 +15,7 @@ use super::routine::{Cost, Routine};
 use crate::kernel::block::{All, copy_rows};
 use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
 use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
+use crate::kernel::simd::InstructionSet;
 use crate::kernel::vector::LANES;
 
 /// Columns and rows whose hoisted values are held at once.
@@ -26,8 +27,6 @@ const POINTS_BLOCK: usize = 512;
 pub struct Program {
     grid: Code,
     points: Code,
-    /// The most columns and samples in a block of a grid.
-    block: (usize, usize),
     pub cost: Cost,
     pub(super) spots_depth: u32,
 }
@@ -112,13 +111,11 @@ impl Program {
         };
         let code =
             |hoist| allocate::allocate(graph, schedule::schedule(graph, &needed, outputs, hoist));
-        let grid = code(true);
         Self {
-            block: block_size(&grid),
+            grid: code(true),
             points: code(false),
             cost: needed.iter().map(|&id| graph.cost(id)).sum(),
             spots_depth: needed.iter().map(depth).max().unwrap_or(0),
-            grid,
         }
     }
 
@@ -174,7 +171,7 @@ impl Program {
         stride: usize,
     ) -> Option<Fault> {
         let (code, mut fault) = (&self.grid, None);
-        let (most_columns, most_samples) = self.block;
+        let (most_columns, most_samples) = block_size(code);
         let capacity = (most_samples + most_columns * LANES).min((xs.len() + LANES) * ys.len());
         Machine::with(code, [MAX_ROWS + LANES, capacity], |machine| {
             for panel_x in pieces(xs.len(), PANEL) {
@@ -183,7 +180,7 @@ impl Program {
                 for panel_y in pieces(ys.len(), PANEL) {
                     let height = machine.set(code.position[1], &ys[panel_y.clone()]);
                     machine.run(&code.rows, &Window::flat(height));
-                    for window in blocks(width, panel_y.len(), self.block) {
+                    for window in blocks(width, panel_y.len(), (most_columns, most_samples)) {
                         machine.run(&code.samples, &window);
                         let (column, row) = (
                             panel_x.start + window.columns.start,
@@ -240,10 +237,17 @@ impl Program {
     }
 }
 
-/// Large blocks spread the cost of starting a noise; small ones keep many registers in cache.
+/// The most columns and samples in a block of a grid.
+///
+/// Large blocks spread the cost of starting a noise. Small ones keep many registers in cache, and
+/// touch few enough cells for a narrow vector to hold them all.
 fn block_size(code: &Code) -> (usize, usize) {
-    match code.registers[Shape::Sample as usize] {
-        ..=8 => (MAX_COLUMNS, 4096),
+    match (
+        code.registers[Shape::Sample as usize],
+        InstructionSet::current().lanes(),
+    ) {
+        (..=8, LANES) => (MAX_COLUMNS, 4096),
+        (..=2, _) => (32, 4096),
         _ => (32, 2048),
     }
 }
