@@ -1,27 +1,39 @@
 //! Terrain as a pure function of a world file, a seed and a position.
+//!
+//! Load a [`world::World`], then make its [`tile`]s, [`query`] its ground or [`export`] it. With
+//! default features off, this is all there is, and nothing is asynchronous.
 
 pub mod export;
 mod expr;
 pub mod grid;
-pub mod kernel;
 pub mod query;
-pub mod template;
 pub mod tile;
 pub mod world;
 
 #[cfg(feature = "server")]
-pub mod cli;
-#[cfg(feature = "server")]
 mod grpc;
-#[cfg(feature = "server")]
-pub mod http;
-#[cfg(feature = "server")]
-pub mod preview;
 #[cfg(feature = "server")]
 pub mod proto;
 #[cfg(feature = "server")]
+mod stamps;
+
+// Public only for the binary, the tests and the benchmarks. They can change in any release.
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod http;
+#[doc(hidden)]
+pub mod kernel;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod preview;
+#[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod server;
 #[cfg(feature = "server")]
+#[doc(hidden)]
 pub mod service;
-#[cfg(feature = "server")]
-mod stamps;
+#[doc(hidden)]
+pub mod template;

@@ -32,7 +32,7 @@ use self::source::Source;
 pub use crate::expr::builtins::reference as function_reference;
 use crate::expr::{Diagnostic, Id, Inputs, Kind, Lowered, Module, lower, suggest};
 use crate::grid::Layout;
-use crate::kernel::hash::Seed;
+pub use crate::kernel::hash::Seed;
 
 /// A world forgets its samplers when they take more bytes than this.
 const SAMPLER_BYTES: usize = 4 << 20;

@@ -144,6 +144,7 @@ impl Patch<'_> {
         }
         for at in vectors::<S>(self.xs.len()) {
             let x: Floats<S> = load(simd, self.xs, at);
+            #[expect(clippy::needless_range_loop, reason = "it indexes every site's rows")]
             for row in 0..self.rows.min(PATCH) {
                 let mut ranks = [x; N];
                 for n in 0..N {
