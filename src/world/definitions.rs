@@ -50,13 +50,10 @@ pub fn parse<'a>(
 ) -> Option<Spanned<DeValue<'a>>> {
     let complain = |error: toml::de::Error| {
         let range = error.span().unwrap_or(0..0);
-        let help = source
-            .text
-            .get(range.start..)
-            .filter(|rest| rest.starts_with(['“', '”', '‘', '’']));
+        let rest = source.text.get(range.start..).unwrap_or("");
         complaints.borrow_mut().push(Complaint {
             message: error.message().into(),
-            help: help.map(|_| "write a straight quote, `\"`".into()),
+            help: rest.chars().next().and_then(lookalike),
             place: Place {
                 source: index,
                 range,
@@ -71,6 +68,18 @@ pub fn parse<'a>(
     ))
 }
 
+/// Advice for a character that a word processor or a web page put in.
+fn lookalike(character: char) -> Option<String> {
+    match character {
+        '“' | '”' | '‘' | '’' => Some("write a straight quote, `\"`".into()),
+        _ if character.is_whitespace() && !character.is_ascii() => Some(format!(
+            "this is the special space {}: write a plain one",
+            character.escape_unicode()
+        )),
+        _ => None,
+    }
+}
+
 impl Gathered {
     /// Takes in a file's definitions, after those of the files that it includes.
     pub fn file(&mut self, source: &Source, table: &Table, complaints: &Complaints) {
@@ -79,7 +88,7 @@ impl Gathered {
             .filter(|format| format.as_integer() != Some(FORMAT.into()))
         {
             format.must_be::<()>(&format!(
-                "{FORMAT}, the only format that this version of terrain reads"
+                "the number {FORMAT}, the only format that this version of terrain reads"
             ));
         }
         self.bytes += source.text.len() as u64;

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 /// The text of a world file, or of one that it includes.
 #[derive(Debug)]
 pub struct Source {
@@ -30,7 +32,12 @@ impl Source {
         Self {
             name: name.into(),
             path: None,
-            text: text.strip_prefix('\u{feff}').unwrap_or(text).into(),
+            // Names decide seeds and ids, so how an editor composes their accents must not matter.
+            text: text
+                .strip_prefix('\u{feff}')
+                .unwrap_or(text)
+                .nfc()
+                .collect(),
         }
     }
 

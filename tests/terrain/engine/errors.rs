@@ -110,6 +110,8 @@ fn an_error_in_the_file_s_keys_points_at_its_place() {
         ("seed = §1.5", "whole number"),
         ("format = §2", "only format"),
         ("seed = §", "quoted"),
+        ("seed =§\u{a0}1", "special space"),
+        ("seed = §“a”", "straight quote"),
         ("tile_cells = §513", "from 1 to 512"),
         ("spacing = §nan", "a number from 0.001"),
         ("surface = §'bilinaer'", "`bilinear`"),

@@ -59,7 +59,10 @@ fn a_file_gives_the_same_terrain_however_it_is_saved_or_laid_out() {
             .replace(" = ", "\t=  ")
             .replace("# naïve", "")
             .replace("a * 2", "a*2.0 # twice\n"),
-        SAMPLE.replace("forêt", "fore\u{302}t"),
+        SAMPLE
+            .replace('ê', "e\u{302}")
+            .replacen('ö', "o\u{308}", 1)
+            .replace('é', "e\u{301}"),
         format!(
             "format = 1\ntile_cells = 256\n{}",
             SAMPLE
