@@ -66,11 +66,36 @@ impl<'a> Source<'a> {
             _ if world.try_exists().unwrap_or(true) => Ok(Self::File(world)),
             _ => {
                 let names: Vec<_> = builtin::WORLDS.iter().map(|(name, _)| *name).collect();
+                let with_extension = world.with_added_extension("toml");
                 let (world, names) = (world.display(), names.join(", "));
+                if with_extension.is_file() {
+                    bail!(
+                        "{world}: no such file; did you mean {}?",
+                        with_extension.display()
+                    );
+                }
                 bail!("{world}: no such file, and the built-in worlds are {names}")
             }
         }
     }
+}
+
+/// Refuses to write over a file that the world is made from.
+pub fn check_output(world: &World, output: &Path) -> Result<()> {
+    let Ok(target) = output.canonicalize() else {
+        return Ok(());
+    };
+    if world
+        .files()
+        .iter()
+        .any(|file| file.canonicalize().is_ok_and(|file| file == target))
+    {
+        bail!(
+            "{}: the world is made from this file; choose another output",
+            output.display()
+        );
+    }
+    Ok(())
 }
 
 fn param(text: &str) -> Result<(String, f64), String> {

@@ -81,6 +81,7 @@ pub fn run(args: &Args) -> Result<()> {
         },
     };
 
+    args::check_output(&world, &args.output)?;
     let file = Destination::create(&args.output)?;
     if file.partial_path().is_none() {
         // A device or a pipe has no place for a sidecar, and may be standard output itself.
@@ -126,7 +127,8 @@ impl Args {
                 file.field, file.offset, file.scale
             )?;
         }
-        if let Some(engine) = self.engine {
+        // Any other field is a mask, to which a landscape's scale and place do not apply.
+        if let Some(engine) = self.engine.filter(|_| self.field == "height") {
             let import = engine.import_settings(file);
             writeln!(out, "\n{engine}: {}", import.place)?;
             for (name, value) in import.settings {

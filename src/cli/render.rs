@@ -94,6 +94,13 @@ pub fn run(args: &Args) -> Result<()> {
         "{width} x {height} is past the limit of {MAX_PIXELS} pixels; `terrain bake --maps` draws \
          larger maps"
     );
+    let extension = args.output.extension().unwrap_or("png".as_ref());
+    ensure!(
+        extension.eq_ignore_ascii_case("png"),
+        "{}: pictures are PNG files; end the name with .png",
+        args.output.display()
+    );
+    args::check_output(&world, &args.output)?;
     let file = export::Destination::create(&args.output)?;
     discard_on_signal([&file])?;
     let subject = args.subject(&world)?;

@@ -111,6 +111,22 @@ impl Module {
         }
     }
 
+    /// Whether any expression or climate box reads the field or param called `name`.
+    pub fn reads(&self, name: &str) -> bool {
+        match self.value(name) {
+            Some(Expr::Field(field)) => {
+                self.biome_inputs.contains(&field)
+                    || self
+                        .tree
+                        .any(|expr| matches!(*expr, Expr::Field(read) if read == field))
+            }
+            Some(Expr::Param(param)) => self
+                .tree
+                .any(|expr| matches!(*expr, Expr::Param(read) if read == param)),
+            _ => false,
+        }
+    }
+
     pub(super) fn value(&self, name: &str) -> Option<Expr> {
         self.values.get(name).cloned()
     }

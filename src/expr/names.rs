@@ -130,13 +130,31 @@ impl<'a> Resolver<'a> {
                     Some(_) => Some(format!(
                         "`{name}` is a value; for its value elsewhere, write `at({name}, x2, y2)`"
                     )),
-                    None => suggest(name, known.chain(names.module.function_names())),
+                    None => usual_name(name)
+                        .or_else(|| suggest(name, known.chain(names.module.function_names()))),
                 };
                 Diagnostic::new(span, format!("unknown function `{name}`")).help(help)
             });
         };
         matched.unwrap_or_else(|error| self.fail(|_| *error))
     }
+}
+
+/// What is written here for a function that other languages have.
+fn usual_name(name: &str) -> Option<String> {
+    let ours = match name {
+        "mix" => "lerp(a, b, t)",
+        "saturate" => "clamp(v, 0, 1)",
+        "noise" | "fbm" => "perlin(x, y, wavelength, octaves)",
+        "worley" | "cellular" => "voronoi(x, y, wavelength)",
+        "log" | "ln" => "log2(v) / log2(exp(1))",
+        "mod" => "a % b",
+        "fract" => "v % 1",
+        "length" | "distance" => "hypot(dx, dy)",
+        "atan" => "atan2(v, 1)",
+        _ => return None,
+    };
+    Some(format!("write `{ours}`"))
 }
 
 type Matched = Result<Vec<Option<ExprId>>, Box<Diagnostic>>;

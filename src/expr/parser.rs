@@ -9,6 +9,8 @@ use super::syntax::{Expr, ExprId, Operator, Tree};
 const MAX_NESTING: usize = 500;
 /// Signs bind tighter than `*`, and looser than `^`.
 const SIGN: u8 = 7;
+/// How tightly `<` and its kin bind.
+const ORDER: u8 = 4;
 
 type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -75,8 +77,13 @@ impl<'a> Parser<'a, '_> {
 
     /// An expression whose operators all bind at least as tightly as `least`.
     fn expression(&mut self, least: u8) -> Parsed<ExprId> {
-        let mut left = self.operand()?;
+        let (mut left, mut last) = (self.operand()?, 0);
         while let Some((operator, tightness)) = infix(self.token).filter(|found| found.1 >= least) {
+            if (last, tightness) == (ORDER, ORDER) {
+                let error = Diagnostic::new(self.span, "comparisons cannot be chained");
+                return Err(error.help("write `a < b && b < c`".to_owned()).into());
+            }
+            last = tightness;
             self.advance()?;
             let right = match operator {
                 Operator::Power => self.nested(|parser| parser.expression(tightness))?,
@@ -217,6 +224,7 @@ impl<'a> Parser<'a, '_> {
             Token::Symbol(";") => Some("only a `let` ends with `;`"),
             Token::Symbol("*") => Some("a power is written `a ^ b`"),
             Token::Symbol("/") => Some("a comment starts with `#`"),
+            Token::Name("and" | "or") => Some("write `&&` or `||`"),
             _ => None,
         };
         let error = Diagnostic::new(self.span, format!("expected {wanted}, found {found}"));
@@ -234,10 +242,10 @@ fn infix(token: Token) -> Option<(Operator, u8)> {
         "&&" => (Operator::And, 2),
         "==" => (Operator::Equal, 3),
         "!=" => (Operator::NotEqual, 3),
-        "<" => (Operator::Less, 4),
-        "<=" => (Operator::LessOrEqual, 4),
-        ">" => (Operator::Greater, 4),
-        ">=" => (Operator::GreaterOrEqual, 4),
+        "<" => (Operator::Less, ORDER),
+        "<=" => (Operator::LessOrEqual, ORDER),
+        ">" => (Operator::Greater, ORDER),
+        ">=" => (Operator::GreaterOrEqual, ORDER),
         "+" => (Operator::Add, 5),
         "-" => (Operator::Subtract, 5),
         "*" => (Operator::Multiply, 6),

@@ -71,6 +71,10 @@ impl Tree {
         self.exprs[id.0 as usize].1
     }
 
+    pub fn any(&self, test: impl Fn(&Expr) -> bool) -> bool {
+        self.exprs.iter().any(|(expr, _)| test(expr))
+    }
+
     pub fn set_span(&mut self, id: ExprId, span: Span) {
         self.exprs[id.0 as usize].1 = span;
     }

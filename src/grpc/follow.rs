@@ -133,7 +133,7 @@ async fn read(
     mut last: Sighting,
     sender: &watch::Sender<Result<Sighting, Status>>,
 ) -> Result<(), Status> {
-    let fixed = |field| Err(Error::invalid(field, "only the first message may set it").into());
+    let fixed = |field| Err(Error::invalid(field, "cannot change after the first message").into());
     while let Some(request) = inbox.next::<FollowViewersRequest>().await? {
         if request.world.as_ref().is_some_and(|other| *other != world) {
             return fixed("world");

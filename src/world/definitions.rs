@@ -53,7 +53,11 @@ pub fn parse<'a>(
         let rest = source.text.get(range.start..).unwrap_or("");
         complaints.borrow_mut().push(Complaint {
             message: error.message().into(),
-            help: rest.chars().next().and_then(lookalike),
+            help: rest
+                .chars()
+                .next()
+                .and_then(lookalike)
+                .or_else(|| usual_cause(error.message())),
             place: Place {
                 source: index,
                 range,
@@ -78,6 +82,24 @@ fn lookalike(character: char) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+/// What TOML's own words mostly mean in a world file.
+fn usual_cause(message: &str) -> Option<String> {
+    let quoting = "an expression goes in \"quotes\", or in \"\"\"three\"\"\" if it has several lines, with 'single quotes' for text inside it";
+    let causes = [
+        ("escape", "write a path with `/`"),
+        (
+            "mantissa",
+            "outside an expression, write `0.5` and not `.5`",
+        ),
+        ("key or value", quoting),
+        ("key with no value", quoting),
+        ("must be quoted", quoting),
+        ("basic string", quoting),
+    ];
+    let found = causes.into_iter().find(|cause| message.contains(cause.0));
+    found.map(|cause| cause.1.into())
 }
 
 impl Gathered {

@@ -56,11 +56,12 @@ impl World {
         let field = |index: usize| {
             let node = lowered.nodes[index]?;
             let needed = graph.needed(&[node]);
+            let total: f64 = needed.iter().map(|&id| graph.cost(id).grid).sum();
             Some(FieldCost {
                 name: module.definitions[index].name.clone(),
                 operations: count(&needed),
-                own: own(index),
-                total: needed.iter().map(|&id| graph.cost(id).grid).sum(),
+                own: own(index).min(total),
+                total,
                 bounds: graph.bounds(node),
             })
         };

@@ -115,7 +115,7 @@ fn world(
     let (objects, object_rules) = objects(table, gathered).into_iter().unzip();
     let params = std::mem::take(&mut gathered.params);
     let names = params.iter().map(|param| param.name.as_str());
-    Blueprint {
+    let blueprint = Blueprint {
         name: name.into(),
         sources: Vec::new(),
         files: Vec::new(),
@@ -143,6 +143,33 @@ fn world(
         biomes,
         objects,
         object_rules,
+    };
+    check_misplaced(table, &blueprint);
+    blueprint
+}
+
+/// TOML puts a setting that is written below a table's header into that table, where it would
+/// silently be a field or a param.
+fn check_misplaced(table: &Table, blueprint: &Blueprint) {
+    let tables = ["fields", "params"]
+        .into_iter()
+        .filter_map(|key| table.get(key));
+    for entry in tables
+        .filter(|table| table.is_table())
+        .flat_map(Entry::entries)
+    {
+        let is_setting = OWN_KEYS.contains(&entry.key) || SHARED_KEYS.contains(&entry.key);
+        if is_setting
+            && !blueprint.module.reads(entry.key)
+            && !blueprint.published.iter().any(|name| name == entry.key)
+        {
+            let message = format!(
+                "`{}` is not a setting here, and nothing reads it",
+                entry.key
+            );
+            let help = "move it to the top of the file, above the first `[table]`";
+            entry.complain::<()>(entry.key_place.clone(), message, Some(help.into()));
+        }
     }
 }
 

@@ -183,7 +183,9 @@ impl Lowerer<'_> {
             },
         );
         self.claim_nodes();
-        let user = std::mem::replace(&mut self.owner, index);
+        // A copy that `at` or `slope` makes is the cost of whoever asked for it.
+        let owner = if scope.frame == 0 { index } else { self.owner };
+        let user = std::mem::replace(&mut self.owner, owner);
         let item = self.shared(root, scope);
         self.claim_nodes();
         self.owner = user;

@@ -159,7 +159,9 @@ impl Spots {
             .map(|&density| f64::from(density.max(0.0)))
             .sum();
         let mut wanted = total / xs.len() as f64 * size * size;
-        let usable = |&n: &usize| quantity[n] > 0.0 && radius[n] > 0.0 && !favorability[n].is_nan();
+        let usable = |&n: &usize| {
+            density[n] > 0.0 && quantity[n] > 0.0 && radius[n] > 0.0 && !favorability[n].is_nan()
+        };
         // Usually few are accepted, so a heap does less than a sort would.
         let rank = |n: usize| {
             let bits = (favorability[n] + 0.0).to_bits() as i32;

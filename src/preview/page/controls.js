@@ -56,9 +56,10 @@ export class Controls {
     this.#fields = new Map(world.fields.map((name) => [name, this.#fieldButton(name)]));
     find("fields", HTMLElement).replaceChildren(...this.#fields.values());
     this.#filter();
-    this.#sliders = world.params.map((param) => this.#slider(param));
+    const settable = world.params.filter((param) => param.min < param.max);
+    this.#sliders = settable.map((param) => this.#slider(param));
     find("params", HTMLElement).replaceChildren(...this.#sliders.map((slider) => slider.row));
-    find("params-section", HTMLElement).hidden = world.params.length === 0;
+    find("params-section", HTMLElement).hidden = settable.length === 0;
   }
 
   /** @param {View} view */

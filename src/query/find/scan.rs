@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Found, Goal, Search};
-use crate::grid::{Grid, MAX_COORDINATE};
+use crate::grid::{Grid, Layout, MAX_COORDINATE, Surface};
 use crate::query::area::Rect;
 use crate::query::error::{check_count, invalid};
 use crate::query::samples::{CORNERS, Index, Samples, normal, offset};
@@ -209,12 +209,34 @@ impl Scan<'_> {
         };
         read(self.world, &mut self.samples, &cell, &mut self.heights)?;
         let corners = self.heights.as_chunks().0[0];
+        // The filter read the triangle on the cell's southern edge.
+        let (y, v) = at_least(&layout, row, 0.0);
+        let (x, u) = at_least(
+            &layout,
+            column,
+            if layout.surface == Surface::MainDiagonal {
+                v
+            } else {
+                0.0
+            },
+        );
         Ok(Found {
-            position: [cell.x(0), cell.y(0), corners[0].into()],
-            normal: normal(&layout, corners, [0.0; 2]),
+            position: [x, y, f64::from(layout.surface.height(corners, u, v) as f32)],
+            normal: normal(&layout, corners, [u, v]),
             distance: distance.sqrt(),
         })
     }
+}
+
+/// A coordinate that queries place `share` across a cell or a rounding error more, and that share.
+///
+/// Unless the spacing is a power of two, a sample's own coordinate can divide to just under its index.
+fn at_least(layout: &Layout, index: i64, share: f64) -> (f64, f64) {
+    let mut coordinate = (index as f64 + share) * layout.spacing;
+    while layout.cell(coordinate) < (index, share) {
+        coordinate = coordinate.next_up();
+    }
+    (coordinate, layout.cell(coordinate).1)
 }
 
 /// A grid's heights: from a cached tile if one holds them all, else from the world.

@@ -133,3 +133,31 @@ fn bad_searches_are_refused_by_name() {
     let too_wide = find(|s| s.radius = 30_000.0).unwrap_err().to_string();
     assert!(too_wide.contains("lod 3 reaches"), "{too_wide}");
 }
+
+#[test]
+fn a_point_query_at_a_found_place_agrees_with_it_at_any_spacing() {
+    let mut random = fastrand::Rng::with_seed(8);
+    for surface in SURFACES {
+        let world = world(&format!("surface = '{surface}'\nspacing = 0.2"), ROUGH);
+        let ground = Ground::new(&world);
+        for _ in 0..200 {
+            let [x, y] = [(); 2].map(|()| between(&mut random, -90.0, 90.0));
+            let search = Search {
+                x,
+                y,
+                radius: 1.0,
+                goal: Goal::Highest,
+                ..Search::default()
+            };
+            let found = ground.find(&search).unwrap().unwrap();
+            let [x, y, z] = found.position;
+            let there = ground
+                .heights(&[x], &[y], HeightMode::Surface, true)
+                .unwrap();
+            assert_eq!(
+                (f64::from(there.heights[0]), there.normals[0]),
+                (z, found.normal.map(|part| part as f32))
+            );
+        }
+    }
+}

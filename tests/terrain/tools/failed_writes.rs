@@ -124,3 +124,16 @@ mod unix {
         assert_eq!(folder.files("."), ["plane.toml", "redirected"]);
     }
 }
+
+#[test]
+fn no_output_replaces_a_file_that_the_world_is_made_from() {
+    let folder = Folder::new();
+    folder.run("render plane.toml -o mask.png --size 8");
+    folder.write("masked.toml", "fields.height = \"image('mask.png', x, y)\"");
+    let before = folder.read("mask.png");
+    for command in ["render", "export"] {
+        let error = folder.fail(&format!("{command} masked.toml -o ./mask.png"));
+        assert_mentions(&error, "the world is made from this file");
+    }
+    assert_eq!(folder.read("mask.png"), before);
+}

@@ -49,8 +49,8 @@ impl Spots {
             .map(|(_, values)| f64::from(values[0].max(0.0)))
             .sum();
         let mut wanted = densities / candidates.len() as f64 * self.region_size * self.region_size;
-        candidates.retain(|(_, [_, quantity, radius, favorability])| {
-            *quantity > 0.0 && *radius > 0.0 && !favorability.is_nan()
+        candidates.retain(|(_, [density, quantity, radius, favorability])| {
+            *density > 0.0 && *quantity > 0.0 && *radius > 0.0 && !favorability.is_nan()
         });
         candidates.sort_by(|a, b| b.1[3].partial_cmp(&a.1[3]).unwrap());
         let mut accepted = Vec::new();
