@@ -139,7 +139,8 @@ pub fn lookup<S: Simd>(simd: S, table: Floats<S>, index: Words<S>) -> Floats<S> 
         }
         _ => {}
     }
-    let bytes = (index & (width::<S>() as u32 - 1)) * 0x0404_0404 + 0x0302_0100;
+    let bytes =
+        (index & (width::<S>() as u32 - 1)) * 0x0404_0404 + Words::<S>::splat(simd, 0x0302_0100);
     table.swizzle_dyn(bytes.to_bytes())
 }
 
