@@ -35,6 +35,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A world file failed to reload. The old world is served, but a restart would fail.
+      - alert: TerrainReloadFailed
+        expr: increase(terrain_reloads_total{result="failed"}[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A world, token file or certificate failed to reload. Its old contents are in use.
       - alert: TerrainPanics
         expr: increase(terrain_panics_total[15m]) > 0
         labels: { severity: warning }

@@ -53,12 +53,33 @@ pub struct AccessError {
 impl AccessFiles {
     /// Reads and checks them.
     pub fn load(&self) -> Result<Access, AccessError> {
+        let (access, errors) = self.reload(&Access::default());
+        errors.into_iter().next().map_or(Ok(access), Err)
+    }
+
+    /// Keeps the `old` certificates if theirs are broken, and likewise the tokens. So a broken
+    /// certificate never keeps a token from being revoked.
+    pub(super) fn reload(&self, old: &Access) -> (Access, Vec<AccessError>) {
         let tls = |(chain, key): &(PathBuf, PathBuf)| tls(chain, key, self.client_ca.as_deref());
-        Ok(Access {
-            tls: self.identity.as_ref().map(tls).transpose()?,
+        let mut errors = Vec::new();
+        let tls = self
+            .identity
+            .as_ref()
+            .map(tls)
+            .transpose()
+            .map_err(|error| errors.push(error));
+        let tokens = self
+            .tokens
+            .as_deref()
+            .map(tokens)
+            .transpose()
+            .map_err(|error| errors.push(error));
+        let access = Access {
+            tls: tls.unwrap_or_else(|()| old.tls.clone()),
             needs_certificate: self.client_ca.is_some(),
-            tokens: self.tokens.as_deref().map(tokens).transpose()?,
-        })
+            tokens: tokens.unwrap_or_else(|()| old.tokens.clone()),
+        };
+        (access, errors)
     }
 
     /// Every file that is named.
@@ -165,7 +186,13 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, AccessError
 }
 
 fn read(path: &Path) -> Result<String, AccessError> {
-    let text = std::fs::read_to_string(path).map_err(|error| fault(path, error))?;
+    let bytes = std::fs::read(path).map_err(|error| fault(path, error))?;
+    let text = String::from_utf8(bytes).map_err(|_| {
+        fault(
+            path,
+            "it is not UTF-8 text; save it with the encoding UTF-8",
+        )
+    })?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 

@@ -104,6 +104,13 @@ impl Server {
         *lock(&self.0.access) = Arc::new(access);
     }
 
+    /// Reads the files again, and returns what is wrong with any whose old contents stay.
+    pub fn reload_access(&self, files: &AccessFiles) -> Vec<AccessError> {
+        let (access, errors) = files.reload(&self.0.access());
+        self.set_access(access);
+        errors
+    }
+
     /// Serves until `shutdown` ends, then drains.
     pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
         let shared = self.0;

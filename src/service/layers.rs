@@ -81,7 +81,13 @@ impl Layers {
         let passes =
             usize::from(self.needs_heights()) + self.fields.len() + usize::from(self.biomes);
         let sampler = world.height();
-        let on_grids = (passes * grid.samples()) as f64 * sampler.grid_cost();
+        // Samples this far apart share little work, and `spots` has a region for each.
+        let each = if key.lod >= 10 {
+            sampler.cost()
+        } else {
+            sampler.grid_cost()
+        };
+        let on_grids = (passes * grid.samples()) as f64 * each;
         let nanos = on_grids + 2.0 * objects as f64 * sampler.cost() + bytes as f64 / 8.0;
         Ok(Estimate {
             bytes,
@@ -116,7 +122,7 @@ impl Layers {
             ),
             (
                 objects.saturating_mul(OBJECT_BYTES),
-                "ask for `objects` by themselves, or at a finer LOD",
+                "ask for `objects` by themselves or at a finer LOD, or raise their `min_distance`",
             ),
         ]
     }

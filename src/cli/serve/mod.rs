@@ -22,6 +22,7 @@ use worlds::Worlds;
 
 pub fn run(args: &Args) -> Result<()> {
     logs::start(args.log_format, &args.log)?;
+    warn_of_misspelt_variables();
     keep_memory_tight();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(rayon::current_num_threads())
@@ -33,6 +34,23 @@ pub fn run(args: &Args) -> Result<()> {
     // Whatever is still running has nobody waiting for it.
     runtime.shutdown_timeout(Duration::from_millis(50));
     result
+}
+
+/// Others may share the prefix, as Kubernetes does, so only a near miss is worth a warning.
+fn warn_of_misspelt_variables() {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("serve"));
+    let known: Vec<_> = command
+        .get_arguments()
+        .filter_map(|arg| arg.get_env()?.to_str())
+        .collect();
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let near = known
+            .iter()
+            .find(|known| strsim::osa_distance(&name, known) <= 2);
+        if let Some(meant) = near.filter(|_| !known.contains(&name.as_str())) {
+            tracing::warn!("{name} is not an option; did you mean {meant}?");
+        }
+    }
 }
 
 /// Huge pages, and the second for which mimalloc keeps freed memory, together hold up to 100 MiB
@@ -65,6 +83,7 @@ async fn serve(args: &Args) -> Result<()> {
     if !address.ip().is_loopback() && files.tokens.is_none() && files.client_ca.is_none() {
         tracing::warn!("anyone who can reach this address may call; see --token-file");
     }
+    let (tls, tokens) = (files.identity.is_some(), files.tokens.is_some());
     let reloader = Reloader {
         service,
         server: server.clone(),
@@ -73,7 +92,7 @@ async fn serve(args: &Args) -> Result<()> {
         access_stamps,
     };
     let mut signals = Signals::listen(reloader.start(!args.no_watch)?)?;
-    tracing::info!(threads, cache_bytes, "ready");
+    tracing::info!(threads, cache_bytes, tls, tokens, "ready");
     tracing::info!("listening on {address}");
 
     let (stop, stopping) = tokio::sync::oneshot::channel();

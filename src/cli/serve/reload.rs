@@ -9,6 +9,7 @@ use super::worlds::Worlds;
 use crate::server::{AccessFiles, Server};
 use crate::service::{Service, release_memory};
 use crate::stamps::Stamps;
+use crate::world::World;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
@@ -23,6 +24,13 @@ pub struct Reloader {
 impl Reloader {
     /// Runs on a thread of its own until the sender, which asks for a reload, is dropped.
     pub fn start(mut self, watch: bool) -> io::Result<SyncSender<()>> {
+        // An alert sees a counter's first rise only if it was there before, at 0.
+        drop(
+            self.service
+                .metrics()
+                .reloads
+                .get_or_create(&[("result", "failed")]),
+        );
         let (sender, requests) = sync_channel(1);
         let thread = std::thread::Builder::new().name("reload".into());
         // The compiler gets the stack that it has on the main thread.
@@ -47,7 +55,21 @@ impl Reloader {
         let Some(errors) = self.service.compiling(|| self.worlds.reload(forced)) else {
             return;
         };
-        self.service.set_worlds(self.worlds.all());
+        let names = |worlds: &[World]| {
+            worlds
+                .iter()
+                .map(World::name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let (old, new) = (self.service.worlds(), self.worlds.all());
+        if names(&old) != names(&new) {
+            tracing::info!(
+                worlds = names(&new),
+                "the worlds have changed; the first is the default"
+            );
+        }
+        self.service.set_worlds(new);
         (self.service.metrics().broken_worlds).set(self.worlds.broken() as i64);
         release_memory();
         self.count(errors.is_empty());
@@ -62,11 +84,13 @@ impl Reloader {
             return;
         }
         self.access_stamps = Stamps::take(paths);
-        let result = self.files.load().map(|new| self.server.set_access(new));
-        self.count(result.is_ok());
-        match result {
-            Ok(()) => tracing::info!("reloaded tokens and certificates"),
-            Err(error) => tracing::error!("the old tokens and certificates stay: {error}"),
+        let errors = self.server.reload_access(&self.files);
+        self.count(errors.is_empty());
+        if errors.is_empty() {
+            tracing::info!("reloaded tokens and certificates");
+        }
+        for error in errors {
+            tracing::error!("cannot reload, so the old contents stay: {error}");
         }
     }
 

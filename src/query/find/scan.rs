@@ -23,6 +23,14 @@ pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError>
         heights: Vec::new(),
         neighbours: Default::default(),
     };
+    if let Some([low, high]) = ground
+        .world
+        .height_range()
+        .map(|range| range.map(f64::from))
+        && !(within(high, search.min_height, None) && within(low, None, search.max_height))
+    {
+        return Ok(None);
+    }
     for (distance, grid) in scan.blocks()? {
         if search.goal == Goal::Nearest && scan.best.is_some_and(|best| best.1 < distance) {
             break;

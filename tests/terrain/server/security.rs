@@ -192,3 +192,23 @@ fn an_unusable_file_is_named_and_not_quoted() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[tokio::test]
+async fn a_broken_certificate_does_not_keep_a_token_from_being_revoked() {
+    let (server, folder, authority) = (start().await, TempDir::new().unwrap(), Authority::new());
+    let files = AccessFiles {
+        tokens: Some(write(&folder, "tokens", "old\nkept")),
+        ..authority.server_files(&folder)
+    };
+    server.server.set_access(files.load().unwrap());
+    write(&folder, "tokens", "kept");
+    write(&folder, "cert", "half written");
+    assert_eq!(server.server.reload_access(&files).len(), 1);
+    let channel = authority.connect(&server, None);
+    list(channel.clone(), Some("Bearer kept")).await.unwrap();
+    assert_fails(
+        list(channel, Some("Bearer old")).await,
+        Code::Unauthenticated,
+        "not valid",
+    );
+}

@@ -178,3 +178,9 @@ fn every_command_has_examples_and_they_parse() {
         assert_mentions(&folder.run(&format!("{name} --help")), "Examples:");
     }
 }
+
+#[test]
+fn a_misspelt_log_level_is_refused_instead_of_silencing_the_log() {
+    let error = Folder::new().fail("serve plane.toml --listen 127.0.0.1:0 --log warning");
+    assert_mentions(&error, "the levels are");
+}
