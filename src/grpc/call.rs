@@ -74,9 +74,6 @@ impl Call {
 
     pub fn finish(mut self, status: &Status) {
         self.code = status.code();
-        if self.code == Code::ResourceExhausted {
-            self.client.note_refusal();
-        }
         if self.code != Code::Ok {
             tracing::debug!(parent: &self.span, reason = status.message(), "call failed");
         }

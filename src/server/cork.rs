@@ -1,4 +1,4 @@
-//! Gathers a connection's writes, and under overload its reads, into few system calls.
+//! Gathers a connection's writes into few system calls.
 //!
 //! h2 flushes after every frame, and most clients take frames of 16 KiB, so a tile would cost 17
 //! writes. Here its flushes are ignored, and the connection's task writes when h2 has no more to say.
@@ -7,10 +7,8 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::{Sleep, sleep_until};
 
 use super::activity::{Activity, Unsent};
 use crate::service::lock;
@@ -19,9 +17,6 @@ use crate::service::lock;
 const CAPACITY: usize = 288 << 10;
 /// The buffer that a connection keeps between writes.
 const KEPT: usize = 4 << 10;
-/// How long after a refusal a connection is left unread. A flood then arrives in batches, which cost
-/// far less to refuse than single calls.
-const REST: Duration = Duration::from_millis(10);
 
 /// A socket, with or without TLS.
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -45,9 +40,6 @@ struct Pipe {
     lingered: bool,
     /// Set while the socket is full.
     blocked: Option<Unsent>,
-    /// Whether the last read found nothing.
-    drained: bool,
-    rest: Option<Pin<Box<Sleep>>>,
 }
 
 impl Cork {
@@ -60,8 +52,6 @@ impl Cork {
             dirty: false,
             lingered: false,
             blocked: None,
-            drained: false,
-            rest: None,
         })))
     }
 
@@ -118,20 +108,7 @@ impl AsyncRead for Cork {
         cx: &mut Context,
         buf: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        let mut pipe = lock(&self.0);
-        if pipe.drained
-            && pipe.rest.is_none()
-            && let Some(refused) = pipe.activity.client.take_refusal()
-        {
-            pipe.rest = Some(Box::pin(sleep_until((refused + REST).into())));
-        }
-        if let Some(rest) = &mut pipe.rest {
-            ready!(rest.as_mut().poll(cx));
-            pipe.rest = None;
-        }
-        let read = Pin::new(&mut pipe.socket).poll_read(cx, buf);
-        pipe.drained = read.is_pending();
-        read
+        Pin::new(&mut lock(&self.0).socket).poll_read(cx, buf)
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::lock;
 use super::pool::Lane;
 
 /// One connection's account with the service. A clone shares the account.
@@ -25,16 +24,4 @@ pub(super) struct Account {
     pub streams: AtomicUsize,
     /// When the time that it has spent compiling worlds is paid off.
     pub compile_debt: Mutex<Option<Instant>>,
-    /// When one of its calls was last refused for overload.
-    last_refusal: Mutex<Option<Instant>>,
-}
-
-impl Client {
-    pub(crate) fn note_refusal(&self) {
-        *lock(&self.0.last_refusal) = Some(Instant::now());
-    }
-
-    pub(crate) fn take_refusal(&self) -> Option<Instant> {
-        lock(&self.0.last_refusal).take()
-    }
 }
