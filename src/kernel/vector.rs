@@ -38,6 +38,20 @@ pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element], at: 
     vector.store_slice(&mut values[at..at + V::LEN]);
 }
 
+/// Aligns the caller's stack frame to a cache line.
+///
+/// Otherwise the vectors that a kernel spills straddle two lines in most processes, depending on
+/// where the stack happens to start, which costs up to a third of its speed.
+#[inline(always)]
+pub fn align_stack() {
+    #[repr(align(64))]
+    struct Line {
+        _byte: u8,
+    }
+    let mut line = Line { _byte: 0 };
+    std::hint::black_box(&mut line);
+}
+
 /// One value in every lane.
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, value: f32) -> Floats<S> {

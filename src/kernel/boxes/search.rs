@@ -8,6 +8,7 @@ use fearless_simd_macros::simd;
 use super::BoxIndex;
 use super::pack::{Best, GROUP, LANES, Packs};
 use crate::kernel::run::{load, store};
+use crate::kernel::vector::align_stack;
 
 /// A stretch is cut into this many at each level.
 const BRANCHES: usize = 4;
@@ -85,6 +86,7 @@ fn solve<S: Simd>(
     lists: &mut [Packs],
     stretch: Range<usize>,
 ) {
+    align_stack();
     let (list, lists) = lists.split_first_mut().expect("a list for each level");
     let runs = stretch.len().div_ceil(LANES);
     let worth_it = stretch.len() > FEW_SAMPLES && boxes.len() > GROUP && boxes.len() * runs > 32;

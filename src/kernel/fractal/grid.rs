@@ -6,7 +6,7 @@ use super::lattice::{Across, Lattice};
 use super::{Fold, Fractal, Octave};
 use crate::kernel::axis::KEY_STEPS;
 use crate::kernel::positions::MAX_ROWS;
-use crate::kernel::vector::{Words, load, splat, store, width};
+use crate::kernel::vector::{Words, align_stack, load, splat, store, width};
 
 /// The most octaves that are added in one pass over the sums.
 const MOST_TOGETHER: usize = 2;
@@ -39,6 +39,7 @@ pub fn sample<S: Simd, L: Lattice>(
     [xs, ys]: [&[f64]; 2],
     out: &mut [f32],
 ) {
+    align_stack();
     let height = out.len() / xs.len();
     // Only the widest instruction set has the registers for more than two spans.
     let roomy = const { L::NARROW_SPAN && width::<S>() == 16 };

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::lattice::{Across, Lattice, Vertices};
 use super::{Fold, Fractal, Octave};
 use crate::kernel::positions::Warp;
-use crate::kernel::vector::{Floats, Words, load, store, vectors, width};
+use crate::kernel::vector::{Floats, Words, align_stack, load, store, vectors, width};
 
 /// Where a vector of samples lies in one octave's lattice.
 #[derive(Clone, Copy)]
@@ -23,6 +23,7 @@ pub fn sample<S: Simd, L: Lattice>(
     warp: Warp,
     out: &mut [f32],
 ) {
+    align_stack();
     fractal.fold.begin(simd, out);
     for octave in &fractal.octaves {
         match warp {

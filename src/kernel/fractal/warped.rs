@@ -12,7 +12,9 @@ use super::scattered::{self, Located};
 use super::{Fold, Fractal, Octave};
 use crate::kernel::axis::{Axis, KEY_STEPS, cell_run};
 use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
-use crate::kernel::vector::{Exact, Floats, WHOLE, Words, load, signed, splat, store, width};
+use crate::kernel::vector::{
+    Exact, Floats, WHOLE, Words, align_stack, load, signed, splat, store, width,
+};
 
 /// Up to this many cells away, `f32` sums are right to within [`MARGIN`].
 const NEAR: f32 = 1000.0;
@@ -44,6 +46,7 @@ pub fn sample<S: Simd, L: Lattice>(
     warp: [&[f32]; 2],
     out: &mut [f32],
 ) {
+    align_stack();
     let (stride, height) = (xs.len(), out.len() / xs.len());
     let mut bands = [[[0.0; 2]; 2]; MAX_ROWS / BAND];
     let mut whole = [[f32::MAX, f32::MIN]; 2];

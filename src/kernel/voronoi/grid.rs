@@ -7,7 +7,9 @@ use fearless_simd::prelude::*;
 use super::measure::Need;
 use super::shortlist::Shortlist;
 use super::{Line, Metric, Output, Scratch, Voronoi, along, search};
-use crate::kernel::vector::{Exact, Floats, lane_numbers, load, splat, store, vectors, width};
+use crate::kernel::vector::{
+    Exact, Floats, align_stack, lane_numbers, load, splat, store, vectors, width,
+};
 
 /// The most rows in a patch.
 const PATCH: usize = 32;
@@ -20,6 +22,7 @@ pub fn sample<S: Simd>(
     [xs, ys]: [&[f64]; 2],
     out: &mut [f32],
 ) {
+    align_stack();
     let Scratch {
         along: [px, py],
         columns,

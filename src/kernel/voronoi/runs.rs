@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::{Line, Scratch, Voronoi, along, search};
 use crate::kernel::axis::Place;
 use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS, Positions, Warp};
-use crate::kernel::vector::{Exact, Floats, load, splat, store, vectors, width};
+use crate::kernel::vector::{Exact, Floats, align_stack, load, splat, store, vectors, width};
 
 /// Samples that are measured from one cell, and share a shortlist if they span less than a cell.
 pub const RUN: usize = 1024;
@@ -23,6 +23,7 @@ pub fn sample<S: Simd>(
     warp: Warp,
     out: &mut [f32],
 ) {
+    align_stack();
     let Scratch {
         along: measured,
         columns,

@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 use super::writer::{Residuals, Writer};
 use super::{COLUMNS, GROUP, Groups, MAX_STEPS, PackError, ROWS, check};
 use crate::kernel::simd::level;
+use crate::kernel::vector::align_stack;
 
 /// Packs `size` rows of `size` heights, each to the nearest whole `step`.
 pub fn encode(heights: &[f32], size: usize, step: f64) -> Result<Vec<u8>, PackError> {
@@ -44,6 +45,7 @@ fn vector_steps<S: Simd>(heights: f32x16<S>, per_metre: f64, exact_in_f32: bool)
 /// Returns the greatest magnitude among the heights. If that is out of range, the bytes are junk.
 #[simd]
 fn write<S: Simd>(simd: S, heights: &[f32], groups: Groups, scale: f64, out: &mut Writer) -> f32 {
+    align_stack();
     let edge_peak = write_edges(simd, heights, groups, scale, out);
     let power_of_two = scale.to_bits() << 12 == 0 && (scale as f32).is_normal();
     let peak = if power_of_two {
