@@ -25,7 +25,11 @@ pub async fn run(server: &Server, time: Duration) -> Result<()> {
     let (good, offered, refusals) = flooded?;
     let share = 100.0 * good / peak;
     println!("  offered {offered:.0}/s: {good:.0} tiles/s, {share:.0}% of the peak");
-    report("a refusal", refusals);
+    println!(
+        "  {:.0} refusals/s",
+        refusals.len() as f64 / time.as_secs_f64()
+    );
+    report("a refusal, with its wait in the client", refusals);
     let [heights, cached, uncached] = watched?;
     report("another client's height", heights);
     report("its cached tile", cached);
@@ -56,7 +60,7 @@ async fn peak_rate(apis: &[Api], time: Duration) -> Result<f64> {
     Ok(f64::from(count) / time.as_secs_f64())
 }
 
-/// Calls at a fixed rate, whatever the replies. Gives the good and the whole rate, and how long each
+/// Calls at a fixed rate, whatever the replies. Gives the good and the offered rate, and how long each
 /// refusal took.
 async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, f64, Vec<Duration>)> {
     let begun = Instant::now();
@@ -81,8 +85,11 @@ async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, f64, Vec
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
+    let offered = sent as f64 / begun.elapsed().as_secs_f64();
+    // The calls that HTTP/2 has kept waiting on this side are dropped.
     let (mut good, mut refusals) = (0_u32, Vec::new());
-    for (result, start, end) in calls.join_all().await {
+    while let Some(finished) = calls.try_join_next() {
+        let (result, start, end) = finished?;
         match result {
             Err(status) if status.code() != Code::ResourceExhausted => return Err(status.into()),
             _ if !counted.contains(&end) => {}
@@ -90,9 +97,7 @@ async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, f64, Vec
             Err(_) => refusals.push(end - start),
         }
     }
-    let per_second = |count: f64| count / time.as_secs_f64();
-    let all = f64::from(good) + refusals.len() as f64;
-    Ok((per_second(good.into()), per_second(all), refusals))
+    Ok((f64::from(good) / time.as_secs_f64(), offered, refusals))
 }
 
 /// Times a polite client's heights, cached tiles and uncached tiles. None may be refused.

@@ -17,16 +17,16 @@ use std::convert::Infallible;
 use std::future::ready;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, StreamExt};
 use http::{Request, Response};
 use http_body_util::BodyStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
 use tonic::body::Body;
 use tonic::service::Routes;
+use tonic::{Code, Status};
 use tonic_health::ServingStatus;
 use tonic_health::pb::health_server::HealthServer;
 use tonic_health::server::{HealthReporter, HealthService};
@@ -120,10 +120,30 @@ impl Grpc {
             call.admit()?;
             let dispatch = AssertUnwindSafe(self.dispatch(client, method, request));
             let answer = call::within(deadline, dispatch.catch_unwind()).await?;
-            answer.unwrap_or_else(|_| Err(self.service.metrics().panicked().into()))
+            let answer = answer.unwrap_or_else(|_| Err(self.service.metrics().panicked().into()));
+            if answer
+                .as_ref()
+                .is_err_and(|status| status.code() == Code::ResourceExhausted)
+            {
+                self.hold_back(client, deadline).await;
+            }
+            answer
         };
         let answer = answer.instrument(span).await;
         reply::respond(call, answer, &self.draining)
+    }
+
+    /// Waits for a refusal's turn, but not so long that the call's deadline would hide it.
+    async fn hold_back(&self, client: &Client, deadline: Option<Instant>) {
+        let patience =
+            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()) / 2);
+        let delay = self
+            .service
+            .refusal_delay(client)
+            .min(patience.unwrap_or(Duration::MAX));
+        if !delay.is_zero() {
+            Box::pin(self.draining.run_until_cancelled(tokio::time::sleep(delay))).await;
+        }
     }
 
     async fn dispatch(

@@ -24,4 +24,6 @@ pub(super) struct Account {
     pub streams: AtomicUsize,
     /// When the time that it has spent compiling worlds is paid off.
     pub compile_debt: Mutex<Option<Instant>>,
+    /// When its recent refusals stop counting against it.
+    pub refusals_paid_off: Mutex<Option<Instant>>,
 }

@@ -15,6 +15,7 @@ mod metrics;
 mod pool;
 mod query;
 mod queue;
+mod refusals;
 mod registry;
 mod tile;
 mod turn;
@@ -47,6 +48,7 @@ use cache::{Cache, Entry, Key, Layer};
 use flight::Flights;
 use layers::Estimate;
 use pool::{Lane, Order, Pool};
+use refusals::Refusals;
 use registry::Registry;
 
 /// Most gRPC clients refuse a message of this size or more.
@@ -105,6 +107,7 @@ struct Shared {
     cache: Cache,
     tiles: Flights<(Fingerprint, TileKey, Layers), Tile>,
     pool: Pool,
+    refusals: Refusals,
     budget: Arc<Budget>,
     metrics: Arc<Metrics>,
 }
@@ -119,6 +122,7 @@ impl Service {
             cache: Cache::new(config.cache_size),
             tiles: Flights::new(),
             pool: Pool::new(config.threads.max(1), config.max_queue_wait, &metrics),
+            refusals: Refusals::new(config.threads),
             budget: Budget::new(config.buffer_size),
             metrics,
             config,
@@ -237,6 +241,11 @@ impl Service {
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {
         &self.0.budget
+    }
+
+    /// How long to hold a refusal back. It is zero unless the client is flooding the server.
+    pub(crate) fn refusal_delay(&self, client: &Client) -> Duration {
+        self.0.refusals.delay(client, Instant::now())
     }
 
     /// Refuses a call if there is no room for this many more bytes of it.
