@@ -20,6 +20,7 @@ fn compile_api() -> Result<(), Box<dyn std::error::Error>> {
     )?;
     // Ordered maps make equal replies equal bytes, on every replica.
     tonic_prost_build::configure()
+        .build_server(false)
         .bytes(".")
         .btree_map(".")
         .compile_fds(compiler.file_descriptor_set())?;

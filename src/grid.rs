@@ -196,6 +196,7 @@ pub fn check_coordinate(coordinate: f64) -> Result<f64, OutOfRange> {
 
 /// A position or key that lies outside every world.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum OutOfRange {
     /// A coordinate is NaN or too far out.
     #[error("{0:?} is not a number within {MAX_COORDINATE:e} m of the origin")]

@@ -7,6 +7,7 @@ pub mod export;
 mod expr;
 pub mod grid;
 pub mod query;
+mod sync;
 pub mod tile;
 pub mod world;
 

@@ -5,7 +5,7 @@ using System.Linq;
 using System.Net.Http;
 using System.Text.Json.Nodes;
 using System.Threading.Tasks;
-using Terrain.V1;
+using TerrainApi.V1;
 
 internal static class CheckTile
 {

@@ -21,9 +21,12 @@ struct Args {
     /// A built-in world [default: the first]
     #[arg(long)]
     world: Option<String>,
-    /// How long each phase of the overload lasts [default: 8], or the soak [default: 600]
+    /// How long each phase of the overload lasts [default: 3], or the soak [default: 600]
     #[arg(long)]
     seconds: Option<u64>,
+    /// The overload's connections
+    #[arg(long, default_value_t = 8)]
+    connections: usize,
     /// The server's cache, in MiB
     #[arg(long, default_value_t = 64)]
     cache: u64,
@@ -53,7 +56,7 @@ async fn main() -> Result<()> {
         let server = server::Server::start(args.world.as_deref(), args.cache)?;
         match check {
             Check::Stream => streams::level_memory(&server).await?,
-            Check::Overload => overload::run(&server, seconds(8)).await?,
+            Check::Overload => overload::run(&server, args.connections, seconds(3)).await?,
             Check::Unread => streams::unread(&server).await?,
             Check::Soak => soak::run(&server, seconds(600)).await?,
         }

@@ -1,40 +1,49 @@
 //! The rate of good replies at ten times the load that the server can take.
 
-use std::sync::Arc;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
-use terrain::proto::SampleHeightsRequest;
-use tokio::sync::Mutex;
+use terrain::proto::{GetTileRequest, SampleHeightsRequest};
 use tokio::task::JoinSet;
-use tonic::Code;
+use tonic::{Code, Status};
 
 use crate::server::{Api, Server, new_tile};
 
-const CONNECTIONS: usize = 8;
+/// Peak and flood alternate this often, so that a change in the machine's speed touches both.
+const ROUNDS: usize = 5;
+/// The flood's calls at once on a connection.
+const MOST_OPEN: usize = 1024;
 /// Time for the queue to fill, before anything is counted.
 const WARM_UP: Duration = Duration::from_millis(1500);
 
-pub async fn run(server: &Server, time: Duration) -> Result<()> {
-    println!("overload with uncached packed tiles, on {CONNECTIONS} connections");
-    let apis = try_join_all((0..CONNECTIONS).map(|_| server.api())).await?;
-    let peak = peak_rate(&apis, time).await?;
-    println!("  peak: {peak:.0} tiles/s");
-    let (flooded, watched) = tokio::join!(flood(&apis, 10.0 * peak, time), bystander(server, time));
-    let (good, offered, refusals) = flooded?;
-    let share = 100.0 * good / peak;
-    println!("  offered {offered:.0}/s: {good:.0} tiles/s, {share:.0}% of the peak");
-    println!(
-        "  {:.0} refusals/s",
-        refusals.len() as f64 / time.as_secs_f64()
-    );
+pub async fn run(server: &Server, connections: usize, time: Duration) -> Result<()> {
+    println!("overload with uncached packed tiles, on {connections} connections");
+    let apis = try_join_all((0..connections).map(|_| server.api())).await?;
+    let (mut shares, mut waits) = (Vec::new(), [const { Vec::new() }; 4]);
+    for _ in 0..ROUNDS {
+        let (peak, _) = tokio::try_join!(peak_rate(&apis, time), bystander(server, time))?;
+        let ((good, refusals), watched) =
+            tokio::try_join!(flood(&apis, 10.0 * peak, time), bystander(server, time))?;
+        let (share, refused) = (good / peak, refusals.len() as f64 / time.as_secs_f64());
+        println!(
+            "  peak {peak:.0} tiles/s; at ten times that, {good:.0} good, {refused:.0} refused, {:.0}%",
+            100.0 * share
+        );
+        shares.push(share);
+        for (all, more) in waits.iter_mut().zip([refusals].into_iter().chain(watched)) {
+            all.extend(more);
+        }
+    }
+    let [refusals, heights, cached, uncached] = waits;
     report("a refusal, with its wait in the client", refusals);
-    let [heights, cached, uncached] = watched?;
     report("another client's height", heights);
     report("its cached tile", cached);
     report("its uncached tile", uncached);
-    ensure!(offered > 9.0 * peak, "the load could not be generated");
+    shares.sort_by(f64::total_cmp);
+    let share = 100.0 * shares[ROUNDS / 2];
+    println!("  the median round kept {share:.0}% of the peak");
     ensure!(share >= 90.0, "the rate of good replies fell too far");
     Ok(())
 }
@@ -60,49 +69,54 @@ async fn peak_rate(apis: &[Api], time: Duration) -> Result<f64> {
     Ok(f64::from(count) / time.as_secs_f64())
 }
 
-/// Calls at a fixed rate, whatever the replies. Gives the good and the offered rate, and how long each
-/// refusal took.
-async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, f64, Vec<Duration>)> {
+/// Calls at a fixed rate, whatever the replies. Gives the good rate, and how long each refusal took.
+///
+/// HTTP/2 makes a client keep the calls that a connection has no stream for. Those past twice the
+/// server's limit are dropped, as keeping them would only slow this program.
+async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, Vec<Duration>)> {
     let begun = Instant::now();
     let counted = begun + WARM_UP..begun + WARM_UP + time;
-    let (mut calls, mut sent) = (JoinSet::new(), 0);
+    let (mut calls, mut due) = (JoinSet::new(), 0);
+    let (mut open, mut good, mut refusals) = (vec![0; apis.len()], 0_u32, Vec::new());
     // Refused requests are sent again. New keys alone would wrap round to tiles that are queued.
-    let refused = Arc::new(Mutex::new(Vec::new()));
+    let mut refused = Vec::new();
     while Instant::now() < counted.end {
-        while (sent as f64) < rate * begun.elapsed().as_secs_f64() {
-            let mut api = apis[sent % apis.len()].clone();
-            let refused = Arc::clone(&refused);
-            calls.spawn(async move {
-                let request = refused.lock().await.pop().unwrap_or_else(new_tile);
-                let start = Instant::now();
-                let result = api.get_tile(request.clone()).await.map(drop);
-                if result.is_err() {
-                    refused.lock().await.push(request);
+        while let Some(finished) = calls.try_join_next() {
+            let (connection, request, result, span): (usize, _, Result<(), Status>, Range<_>) =
+                finished?;
+            let counts = counted.contains(&span.end);
+            open[connection] -= 1;
+            match result {
+                Ok(()) => good += u32::from(counts),
+                Err(status) if status.code() == Code::ResourceExhausted => {
+                    refused.push(request);
+                    refusals.extend(counts.then(|| span.end - span.start));
                 }
-                (result, start, Instant::now())
-            });
-            sent += 1;
+                Err(status) => return Err(status.into()),
+            }
+        }
+        while (due as f64) < rate * begun.elapsed().as_secs_f64() {
+            let connection = due % apis.len();
+            due += 1;
+            if open[connection] < MOST_OPEN {
+                open[connection] += 1;
+                let mut api = apis[connection].clone();
+                let request = refused.pop().unwrap_or_else(new_tile);
+                calls.spawn(async move {
+                    let start = Instant::now();
+                    let result = api.get_tile(request.clone()).await.map(drop);
+                    (connection, request, result, start..Instant::now())
+                });
+            }
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
-    let offered = sent as f64 / begun.elapsed().as_secs_f64();
-    // The calls that HTTP/2 has kept waiting on this side are dropped.
-    let (mut good, mut refusals) = (0_u32, Vec::new());
-    while let Some(finished) = calls.try_join_next() {
-        let (result, start, end) = finished?;
-        match result {
-            Err(status) if status.code() != Code::ResourceExhausted => return Err(status.into()),
-            _ if !counted.contains(&end) => {}
-            Ok(()) => good += 1,
-            Err(_) => refusals.push(end - start),
-        }
-    }
-    Ok((f64::from(good) / time.as_secs_f64(), offered, refusals))
+    Ok((f64::from(good) / time.as_secs_f64(), refusals))
 }
 
 /// Times a polite client's heights, cached tiles and uncached tiles. None may be refused.
 async fn bystander(server: &Server, time: Duration) -> Result<[Vec<Duration>; 3]> {
-    let (mut api, cached) = (server.api().await?, new_tile());
+    let (mut api, cached) = (server.api().await?, apart(new_tile()));
     api.get_tile(cached.clone()).await?;
     let point = SampleHeightsRequest {
         x: vec![1234.5],
@@ -116,11 +130,17 @@ async fn bystander(server: &Server, time: Duration) -> Result<[Vec<Duration>; 3]
         match kind {
             0 => drop(api.sample_heights(point.clone()).await?),
             1 => drop(api.get_tile(cached.clone()).await?),
-            _ => drop(api.get_tile(new_tile()).await?),
+            _ => drop(api.get_tile(apart(new_tile())).await?),
         }
         times[kind].push(start.elapsed());
     }
     Ok(times)
+}
+
+/// A tile that the flood does not ask for. Calls for one tile share a place in the queue.
+fn apart(mut request: GetTileRequest) -> GetTileRequest {
+    request.key.iter_mut().for_each(|key| key.lod = 1);
+    request
 }
 
 fn report(what: &str, mut times: Vec<Duration>) {

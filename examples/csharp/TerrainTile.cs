@@ -3,7 +3,7 @@
 
 using System;
 
-namespace Terrain.V1
+namespace TerrainApi.V1
 {
     /// <summary>The ground between four samples. Cast the server's World.surface to this.</summary>
     public enum TileSurface

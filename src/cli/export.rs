@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::ValueHint;
 
 use super::args::{self, WorldArgs};
@@ -85,15 +85,28 @@ pub fn run(args: &Args) -> Result<()> {
     let file = Destination::create(&args.output)?;
     if file.partial_path().is_none() {
         // A device or a pipe has no place for a sidecar, and may be standard output itself.
-        return Ok(args.describe(&mut io::stderr(), &export.write(&file)?)?);
+        return Ok(args.describe(&mut io::stderr(), &write(&export, &file)?)?);
     }
     let sidecar_file = Destination::create(&args.output.with_added_extension("json"))?;
     discard_on_signal([&file, &sidecar_file])?;
-    let sidecar = export.write(&file)?;
+    let sidecar = write(&export, &file)?;
     sidecar_file.write(format!("{}\n", serde_json::to_string_pretty(&sidecar)?).as_bytes())?;
     file.commit()?;
     sidecar_file.commit()?;
     Ok(args.describe(&mut io::stdout(), &sidecar)?)
+}
+
+fn write(export: &Export, file: &Destination) -> Result<Sidecar> {
+    export.write(file).map_err(|error| match &error {
+        export::Error::Unbounded(field) => {
+            let bound = match field.as_str() {
+                "height" => "set `height_range`",
+                _ => "`clamp` it",
+            };
+            anyhow!("{error}: {bound} in the world, or pass --range or --normalize")
+        }
+        _ => error.into(),
+    })
 }
 
 impl Args {

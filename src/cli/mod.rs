@@ -4,6 +4,7 @@ mod args;
 mod bake;
 mod bench;
 mod check;
+mod choices;
 mod completions;
 mod export;
 mod health;

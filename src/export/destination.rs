@@ -29,16 +29,17 @@ impl Destination {
     }
 
     /// Starts a file that waits in the folder `scratch`, which is on the same file system.
+    #[doc(hidden)]
     pub fn create_via(scratch: &Path, path: &Path) -> Result<Self, Error> {
         Self::temporary(scratch, path, path.into(), false)
             .map_err(|cause| Error::writing(path, cause))
     }
 
     fn open(path: &Path) -> io::Result<Self> {
-        // The shell has already opened these, even where they lead to ordinary files.
+        // The shell has already opened these, and has emptied a file unless it was told `>>`.
         let inherited = path == Path::new("/dev/stdout") || path.starts_with("/dev/fd");
         // Opening without truncating changes nothing, and refuses folders and read-only files.
-        let existing = match File::options().write(true).open(path) {
+        let existing = match File::options().write(true).append(inherited).open(path) {
             Ok(file) if inherited || !file.metadata()?.is_file() => {
                 return Ok(Self {
                     path: path.into(),
@@ -79,6 +80,7 @@ impl Destination {
     }
 
     /// Where the bytes wait, or `None` for a device or a pipe.
+    #[doc(hidden)]
     pub fn partial_path(&self) -> Option<&Path> {
         self.rename.as_ref().map(|rename| &*rename.from)
     }
@@ -102,6 +104,7 @@ impl Destination {
     }
 
     /// Gives the file its name, unless another has it: that fails with [`io::ErrorKind::AlreadyExists`].
+    #[doc(hidden)]
     pub fn commit_new(self) -> Result<(), Error> {
         self.finish(|rename| rename.from.persist_noclobber(rename.to))
     }

@@ -26,7 +26,7 @@ const MOST_COMPONENTS: usize = 32;
 
 /// A game engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Engine {
     /// Terrain's Import Raw: r16
     Unity,

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::Error;
 use crate::grid::{Grid, Surface, TileKey};
 use crate::kernel::raster::extremes;
-use crate::tile::cell_triangles;
+use crate::tile::{cell_triangles, slope, texture_coordinate, unit_normal};
 use crate::world::World;
 
 /// The most vertices in a mesh. The format ends at 4 GiB, and the values are held in memory.
@@ -24,9 +24,21 @@ const FLOAT: u32 = 5126;
 const VERTEX_DATA: u32 = 34962;
 const INDEX_DATA: u32 = 34963;
 
-/// A tile's mesh as a file, made on the calling thread.
-pub fn tile_glb(world: &World, key: TileKey) -> Result<Vec<u8>, Error> {
-    let grid = world.layout().tile(key)?;
+/// A tile's mesh as a file, made on the calling thread. Every `stride`th sample is a vertex.
+pub fn tile_glb(world: &World, key: TileKey, stride: u32) -> Result<Vec<u8>, Error> {
+    let (tile, cells) = (world.layout().tile(key)?, world.layout().tile_cells);
+    if !cells.is_multiple_of(stride) {
+        return Err(Error::Invalid(format!(
+            "stride: {stride} does not divide the {cells} cells of a tile"
+        )));
+    }
+    let side = (cells / stride) as usize + 1;
+    let grid = Grid {
+        stride: tile.stride * i64::from(stride),
+        width: side,
+        height: side,
+        ..tile
+    };
     let mut heights = vec![0.0; grid.with_apron().samples()];
     world
         .height()
@@ -74,11 +86,11 @@ impl Glb<'_> {
         })?;
         section(out, height, width, |j, normals| self.normals(j, normals))?;
         // Textures have north at the top, where v is 0.
-        let across =
-            |index: usize, count: usize| ((index * 65535 + (count - 1) / 2) / (count - 1)) as u16;
-        let us: Vec<_> = (0..width).map(|i| across(i, width)).collect();
+        let us: Vec<_> = (0..width)
+            .map(|i| texture_coordinate(i, width - 1))
+            .collect();
         section(out, height, width, |j, uvs: &mut [[u16; 2]]| {
-            let v = across(height - 1 - j, height);
+            let v = texture_coordinate(height - 1 - j, height - 1);
             uvs.iter_mut().zip(&us).for_each(|(uv, &u)| *uv = [u, v]);
         })?;
         let first_cell = cell_triangles(self.surface, width as u32);
@@ -96,15 +108,13 @@ impl Glb<'_> {
     }
 
     fn normals(&self, j: usize, normals: &mut [[f32; 3]]) {
-        let run = (2.0 * self.grid.step()) as f32;
+        let scale = (0.5 / self.grid.step()) as f32;
         let along_x = self.row(j, 0, 1).iter().zip(self.row(j, 2, 1));
         let along_y = self.row(j, 1, 0).iter().zip(self.row(j, 1, 2));
         for ((normal, (west, east)), (south, north)) in normals.iter_mut().zip(along_x).zip(along_y)
         {
-            // In f64, so that the squares cannot overflow.
-            let [x, up, z] = [west - east, run, north - south].map(f64::from);
-            let scale = 1.0 / (x * x + up * up + z * z).sqrt();
-            *normal = [x, up, z].map(|part| (part * scale) as f32);
+            let [x, y, up] = unit_normal(slope(*west, *east, scale), slope(*south, *north, scale));
+            *normal = [x, up, -y];
         }
     }
 

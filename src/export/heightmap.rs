@@ -13,10 +13,12 @@ use crate::kernel::raster::extremes;
 use crate::tile::encode_u16;
 use crate::world::{Output, Sampler, World};
 
+const UNIT: [f32; 2] = [0.0, 1.0];
+
 /// A kind of file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Format {
     /// Raw little-endian 32-bit floats, from the south
     F32,
@@ -93,6 +95,7 @@ pub struct Export<'a> {
 
 /// How to read an exported file: `value = offset + scale * stored`.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Sidecar {
     /// The world's name.
     pub world: String,
@@ -134,21 +137,21 @@ impl Export<'_> {
             order: self.order,
         };
         let range = self.range(bands)?;
-        let scale = |values: &mut [f32]| range.into_iter().for_each(|range| to_unit(values, range));
+        let scale = |values: &mut [f32]| {
+            range
+                .into_iter()
+                .for_each(|range| stretch(values, range, UNIT))
+        };
         match (self.format, range) {
             (Format::R16, Some(range)) => bands.run(
                 |values| encode_u16(values, range),
                 |_, codes| self.write_rows(&codes, file),
             ),
             (Format::Png16, Some(range)) => png::write_grey16(bands, range, file),
-            (Format::R16 | Format::Png16, None) => Err(Error::Invalid(format!(
-                "`{}` has no finite bounds for 16 bits to span: set `height_range` in the world, \
-                 or pass --range or --normalize",
-                self.field
-            ))),
+            (Format::R16 | Format::Png16, None) => Err(Error::Unbounded(self.field.into())),
             (Format::F32, _) => bands.run(scale, |values, ()| self.write_rows(values, file)),
             (Format::Exr, _) => exr::write(bands, scale, file),
-            (Format::Glb, _) => self.write_mesh(&sampler, scale, file),
+            (Format::Glb, _) => self.write_mesh(&sampler, range, file),
         }?;
         Ok(self.sidecar(range))
     }
@@ -180,11 +183,7 @@ impl Export<'_> {
     }
 
     fn bounds(&self) -> Option<[f32; 2]> {
-        if self.output() == Output::Height {
-            return self.world.height_range();
-        }
-        let fields = self.world.report().fields;
-        fields.iter().find(|field| field.name == self.field)?.bounds
+        self.world.bounds(self.output()).ok()?
     }
 
     fn write_rows<T: bytemuck::Pod>(&self, band: &[T], file: &Destination) -> Result<(), Error> {
@@ -198,12 +197,21 @@ impl Export<'_> {
     fn write_mesh(
         &self,
         sampler: &Sampler,
-        scale: impl Fn(&mut [f32]),
+        range: Option<[f32; 2]>,
         file: &Destination,
     ) -> Result<(), Error> {
         let mut heights = vec![0.0; self.grid.with_apron().samples()];
         sampler.par_grid(&self.grid.with_apron(), &mut [&mut heights])?;
-        scale(&mut heights);
+        if let Some(range) = range {
+            // Only the apron can pass a range that was measured, and clamping it would bend normals.
+            let is_measured = self.scaling == Scaling::Normalize;
+            let limits = if is_measured {
+                [f32::MIN, f32::MAX]
+            } else {
+                UNIT
+            };
+            stretch(&mut heights, range, limits);
+        }
         let mesh = Glb {
             grid: self.grid,
             surface: self.world.layout().surface,
@@ -241,10 +249,10 @@ impl Export<'_> {
 }
 
 /// Maps `range` onto 0 to 1, with both ends exact. An empty range gives 0.
-fn to_unit(values: &mut [f32], range: [f32; 2]) {
+fn stretch(values: &mut [f32], range: [f32; 2], [least, most]: [f32; 2]) {
     let [low, high] = range.map(f64::from);
     let scale = if high > low { 1.0 / (high - low) } else { 0.0 };
     for value in values {
-        *value = (((f64::from(*value) - low) * scale) as f32).clamp(0.0, 1.0);
+        *value = (((f64::from(*value) - low) * scale) as f32).clamp(least, most);
     }
 }

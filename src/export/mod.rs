@@ -19,18 +19,23 @@ mod web_map;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use area::{Area, MAX_SIDE, grid, overview};
+pub use area::{Area, MAX_SIDE, grid};
 pub use bands::RowOrder;
 pub use destination::Destination;
 pub use engine::{Engine, ImportSettings};
 pub use glb::tile_glb;
 pub use heightmap::{Export, Format, Scaling, Sidecar};
-pub use legend::{Bin, Legend, Share};
-pub use markers::Markers;
-pub use names::{output_named, seed_named};
 pub use palette::Color;
 pub use picture::{Picture, Subject};
 pub use web_map::{MAX_ZOOM, MapLayer, MapTile};
+// For the command line and the preview. They can change in any release.
+#[doc(hidden)]
+pub use {
+    area::overview,
+    legend::{Bin, Legend, Share},
+    markers::Markers,
+    names::{output_named, seed_named},
+};
 
 use crate::grid::OutOfRange;
 use crate::tile::TileError;
@@ -38,6 +43,7 @@ use crate::world::{NotFinite, UnknownOutput};
 
 /// Why something could not be drawn or written.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// What was asked for is impossible, or past a limit.
     #[error("{0}")]
@@ -51,6 +57,9 @@ pub enum Error {
     /// The world gave NaN or infinity.
     #[error(transparent)]
     NotFinite(#[from] NotFinite),
+    /// The field of this name has no finite bounds, and no other range was chosen.
+    #[error("`{0}` has no finite bounds for 16 bits to span")]
+    Unbounded(String),
     /// A layer could not be made.
     #[error(transparent)]
     Tile(#[from] TileError),

@@ -14,6 +14,7 @@ use crate::world::{Output, Sampler, World};
 const ONE_THREAD: usize = 70_000;
 
 /// What a picture shows.
+#[non_exhaustive]
 pub enum Subject {
     /// Heights, in the colours of an atlas.
     Relief,
@@ -97,6 +98,7 @@ impl Picture {
     }
 
     /// The rows of the heights that shaded it, or else of its values, from the south.
+    #[doc(hidden)]
     pub fn shape(&self) -> impl Iterator<Item = &[f32]> {
         let shape = self.heights.as_ref().unwrap_or(&self.values);
         (0..self.grid.height).map(|j| self.row(shape, j))

@@ -68,6 +68,11 @@ impl MapTile {
         (0..MAX_ZOOM).find(fine_enough).unwrap_or(MAX_ZOOM)
     }
 
+    /// Metres across one of its pixels.
+    pub fn pixel_size(self) -> f64 {
+        metres_per_pixel(self.zoom)
+    }
+
     /// The centres of its pixels, which are the odd multiples of half a pixel.
     fn grid(self) -> Grid {
         let (side, middle) = (SIDE as i64, (SIDE as i64 / 2) << self.zoom);
@@ -88,7 +93,7 @@ fn metres_per_pixel(zoom: u32) -> f64 {
 
 /// What a web map shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "server", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum MapLayer {
     /// Heights as colours, for 3D terrain: 256 R + G + B / 256 - 32768
     Terrarium,
@@ -116,7 +121,7 @@ impl MapLayer {
         self != Self::Biomes || !world.biomes().is_empty()
     }
 
-    /// Draws a tile as a PNG file, on the calling thread.
+    /// Draws a tile as a PNG file. Relief is drawn on the current rayon pool.
     pub fn png(self, world: &World, tile: MapTile) -> Result<Vec<u8>, Error> {
         let grid = tile.grid();
         Ok(match self {

@@ -6,8 +6,8 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use super::bounds::Bounds;
-use super::routine::{Cost, Routine};
-use crate::grid::MAX_COORDINATE;
+use super::cost::Cost;
+use super::routine::Routine;
 use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
 
 /// Names a node. A node's arguments have smaller ids than it has.
@@ -54,10 +54,8 @@ pub struct Node {
     pub shape: Shape,
     /// The longest chain of operations below it.
     pub depth: u32,
-    /// At valid positions.
+    /// At any position, valid or not: `coarse` and `spots` evaluate their arguments where they choose.
     pub bounds: Bounds,
-    /// At any position: `coarse` and `spots` evaluate their arguments where they choose.
-    pub bounds_anywhere: Bounds,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +68,8 @@ pub struct Graph {
     pub requested: usize,
     /// Nanoseconds to evaluate every node at one point.
     pub(super) total_cost: f64,
+    /// What that point pays on top, if it is far from any other.
+    pub(super) unshared_cost: f64,
 }
 
 impl Graph {
@@ -215,19 +215,9 @@ impl Graph {
         Id(self.nodes.len() as u32)
     }
 
-    /// The least and greatest value of a node at valid positions, if both are finite.
-    ///
-    /// A value that grows with distance is bounded only by the edge of the world. Such bounds count
-    /// only if they are narrow enough to be of use: 16 bits must resolve a metre of them.
+    /// The least and greatest value of a node, if both are finite.
     pub fn bounds(&self, id: Id) -> Option<[f32; 2]> {
-        let Node {
-            bounds,
-            bounds_anywhere,
-            ..
-        } = self[id];
-        let useful =
-            bounds_anywhere.finite().is_some() || bounds.high - bounds.low <= f64::from(u16::MAX);
-        bounds.finite().filter(|_| useful)
+        self[id].bounds.finite()
     }
 
     /// Roughly the bytes that it holds.
@@ -313,7 +303,7 @@ impl Graph {
         if let Some(&id) = self.known_nodes.get(&key) {
             return id;
         }
-        let (id, valid) = (self.next_id(), Bounds::new(-MAX_COORDINATE, MAX_COORDINATE));
+        let id = self.next_id();
         self.nodes.push(Node {
             op,
             args: args.into(),
@@ -323,11 +313,13 @@ impl Graph {
                 .map(|&arg| self[arg].depth + 1)
                 .max()
                 .unwrap_or(0),
-            bounds: self.prove(op, args, valid, |node| node.bounds),
-            bounds_anywhere: self.prove(op, args, Bounds::ANY, |node| node.bounds_anywhere),
+            bounds: self.prove(op, args),
         });
         self.known_nodes.insert(key, id);
         self.total_cost += self.cost(id).point;
+        if let Op::Call(routine) = op {
+            self.unshared_cost += self.routine(routine).unshared_cost(f64::INFINITY);
+        }
         id
     }
 
@@ -346,12 +338,16 @@ impl Graph {
         }
     }
 
-    fn prove(&self, op: Op, args: &[Id], position: Bounds, of: fn(&Node) -> Bounds) -> Bounds {
-        let bounds: Vec<_> = args.iter().map(|&arg| of(&self[arg])).collect();
+    fn prove(&self, op: Op, args: &[Id]) -> Bounds {
+        let bounds: Vec<_> = args.iter().map(|&arg| self[arg].bounds).collect();
+        let is_nan = |arg: usize| self.value(args[arg]).is_some_and(f32::is_nan);
         match op {
+            // Bounds say nothing of NaN.
+            Op::Pointwise(Pointwise::If) if is_nan(2) => bounds[1],
+            Op::Pointwise(Pointwise::If) if is_nan(1) => bounds[2],
             Op::Constant(bits) => Bounds::exactly(f32::from_bits(bits).into()),
             Op::WideConstant(bits) => Bounds::exactly(f64::from_bits(bits)),
-            Op::X | Op::Y => position,
+            Op::X | Op::Y => Bounds::ANY,
             Op::Pointwise(op) => Bounds::of_pointwise(op, &bounds, args.first() == args.last()),
             Op::Wide(op) => Bounds::of_wide(op, &bounds),
             Op::Narrow(op) => Bounds::of_narrow(op, bounds[0]),

@@ -6,10 +6,12 @@
 //! | `module` | definitions | their trees, free of cycles |
 //! | `lower` | trees, a seed and params | a graph, with calls inlined and the linear part decided |
 //! | `graph`, `bounds` | operations | deduplicated, folded nodes with proven bounds |
+//! | `cost` | nodes | estimates of their time |
 //! | `program` | a graph and some outputs | instructions over blocks of samples |
 
 mod bounds;
 pub mod builtins;
+mod cost;
 mod cycles;
 mod diagnostic;
 mod graph;
@@ -22,6 +24,7 @@ mod program;
 mod routine;
 mod syntax;
 
+pub use self::cost::Work;
 pub use self::diagnostic::{Diagnostic, Span, suggest};
 pub use self::graph::{Graph, Id};
 pub use self::lexer::{digest, is_name};

@@ -46,18 +46,21 @@ impl Call {
         }
     }
 
-    /// Takes the call's own memory. A health check is never refused.
+    /// Takes the call's own memory.
     pub fn admit(&mut self) -> Result<(), Status> {
-        if self.method != Method::HealthCheck {
+        if !self.method.is_health() {
             self.service.check_room(&self.client, OVERHEAD)?;
         }
         self.hold(0);
         Ok(())
     }
 
-    /// Says how many bytes of reply the call holds now.
+    /// Says how many bytes of reply the call holds now. Health needs no token, so its calls are
+    /// bounded apart, and take nothing from the others.
     pub fn hold(&mut self, bytes: usize) {
-        self.memory.resize(OVERHEAD + bytes);
+        if !self.method.is_health() {
+            self.memory.resize(OVERHEAD + bytes);
+        }
     }
 
     pub fn deadline(&self) -> Option<Instant> {

@@ -5,7 +5,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 
-use super::handlers::{check_count, layers, with_tile};
+use super::handlers::{layers, with_tile};
 use super::inbox::Inbox;
 use super::reply::Messages;
 use super::rope::Rope;
@@ -13,7 +13,7 @@ use super::status;
 use crate::grid::check_coordinate;
 use crate::proto::{self, FollowViewersRequest, follow_viewers_response};
 use crate::query::{MAX_VIEWER_TILES, MAX_VIEWERS};
-use crate::service::{Client, Error, Event, Follower, Service, Sighting, WorldRef};
+use crate::service::{Client, Error, Event, Follower, Service, Sighting, WorldRef, check_count};
 use crate::world::Fingerprint;
 
 /// The reply starts before the first request is read: some clients wait for it before they send.

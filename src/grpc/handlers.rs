@@ -8,7 +8,7 @@ use super::reply::Messages;
 use super::rope::Rope;
 use crate::proto;
 use crate::query::{self, Area, Goal, HeightMode, MAX_AREA_TILES, MAX_RAYS, Ray, Search};
-use crate::service::{Client, Error, FieldQuery, Layers, Service, Tile};
+use crate::service::{Client, Error, FieldQuery, Layers, Service, Tile, check_count};
 use crate::world::World;
 
 pub(super) struct Handlers<'a> {
@@ -196,17 +196,9 @@ pub(super) fn with_tile(response: Rope, tile: Tile) -> Rope {
 
 pub(super) fn layers(layers: Option<proto::Layers>) -> Result<Layers, Error> {
     let layers = layers.unwrap_or_default();
+    // Now, so that a long list is not kept while the call waits for its world.
     check_count("layers.fields", layers.fields.len(), Layers::MAX_FIELDS)?;
     layers.try_into()
-}
-
-/// Refuses a long list before the call waits for anything, so that it is not kept meanwhile.
-pub(super) fn check_count(field: &str, count: usize, limit: usize) -> Result<(), Error> {
-    if count > limit {
-        let message = format_args!("{count} entries are past the limit of {limit}");
-        return Err(Error::invalid(field, message));
-    }
-    Ok(())
 }
 
 fn goal(number: i32) -> Result<Goal, Error> {

@@ -12,6 +12,7 @@ use tonic::body::Body;
 
 use super::method::RequestLimit;
 use super::rope::PREFIX;
+use crate::query::MAX_POINTS;
 use crate::service::{Charge, Client, Error, Service};
 
 /// A first message must arrive, and any message that has begun must end, within this time.
@@ -90,7 +91,10 @@ impl Inbox {
         }
         let (length, RequestLimit { bytes, field }) = (prefix.get_u32() as usize, self.limit);
         if length > bytes {
-            let message = format!("a message of {length} bytes is past the limit of {bytes}");
+            let mut message = format!("a message of {length} bytes is past the limit of {bytes}");
+            if field == "x" {
+                message += &format!(", which holds {MAX_POINTS} points");
+            }
             return Err(Error::invalid(field, message).into());
         }
         let message = self.take(length).await?;

@@ -87,8 +87,8 @@ impl Method {
         let (kibibytes, field) = match self {
             Self::ListWorlds | Self::GetWorld | Self::GetTile | Self::FindPoint => (64, "request"),
             Self::StreamTiles => (2048, "keys"),
-            Self::FollowViewers => (4096, "viewers and have"),
-            Self::SampleHeights | Self::SampleFields => (4096, "x and y (at most 250000 points)"),
+            Self::FollowViewers => (4096, "viewers"),
+            Self::SampleHeights | Self::SampleFields => (4096, "x"),
             Self::CastRays => (4096, "rays"),
             _ => return None,
         };

@@ -46,9 +46,11 @@ use rope::Rope;
 
 /// The most bytes in a health or reflection request.
 const SMALL_REQUEST: usize = 4 << 10;
+/// How long one of those may take to arrive.
+const SMALL_PATIENCE: Duration = Duration::from_secs(5);
 
-/// The most health watches, and the most reflection streams. They can stay open for ever at no cost
-/// to their client, and a watch needs no token.
+/// The most open health calls, and the most reflection streams. They can stay open for ever at no
+/// cost to their client, and health needs no token.
 const MAX_STANDARD_STREAMS: usize = 4096;
 
 /// Answers gRPC calls.
@@ -133,17 +135,15 @@ impl Grpc {
         reply::respond(call, answer, &self.draining)
     }
 
-    /// Waits for a refusal's turn, but not so long that the call's deadline would hide it.
+    /// Holds a flood's refusal back, but not so long that the call's deadline would hide it.
     async fn hold_back(&self, client: &Client, deadline: Option<Instant>) {
-        let patience =
-            deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()) / 2);
-        let delay = self
-            .service
-            .refusal_delay(client)
-            .min(patience.unwrap_or(Duration::MAX));
-        if !delay.is_zero() {
-            Box::pin(self.draining.run_until_cancelled(tokio::time::sleep(delay))).await;
-        }
+        let Some(release) = self.service.refusal_release(client) else {
+            return;
+        };
+        let now = Instant::now();
+        let halfway = deadline.map(|deadline| now + deadline.saturating_duration_since(now) / 2);
+        let wait = tokio::time::sleep_until(release.min(halfway.unwrap_or(release)).into());
+        Box::pin(self.draining.run_until_cancelled(wait)).await;
     }
 
     async fn dispatch(
@@ -154,7 +154,7 @@ impl Grpc {
     ) -> Result<Answer, Status> {
         let service = &self.service;
         let Some(limit) = method.request_limit() else {
-            return Box::pin(self.call_standard(method, request)).await;
+            return Box::pin(self.call_standard(client, method, request)).await;
         };
         let mut inbox = Inbox::new(service, client, limit, request)?;
         let handlers = Handlers { service, client };
@@ -191,11 +191,21 @@ impl Grpc {
     /// Hands a call to tonic, and takes its reply back as messages, so that it too can be ended.
     async fn call_standard(
         &self,
+        client: &Client,
         method: Method,
         request: Request<Body>,
     ) -> Result<Answer, Status> {
-        let response: Result<_, Infallible> = self.standard.clone().oneshot(request).await;
-        let Ok(response) = response;
+        // A probe gets its answer however many others are waiting for theirs.
+        let probe = (method == Method::HealthCheck)
+            .then(|| client.probe())
+            .flatten();
+        let place = probe
+            .is_none()
+            .then(|| self.place_for(method))
+            .transpose()?;
+        let response = tokio::time::timeout(SMALL_PATIENCE, self.standard.clone().oneshot(request));
+        let late = |_| Status::deadline_exceeded("the request took too long to arrive");
+        let Ok::<_, Infallible>(response) = response.await.map_err(late)?;
         if let Some(status) = Status::from_header_map(response.headers()) {
             return Err(status);
         }
@@ -210,7 +220,6 @@ impl Grpc {
             })
         });
         if method.is_stream() {
-            let place = self.place_for(method)?;
             let messages = messages.inspect(move |_| {
                 let _held_until_the_end = &place;
             });

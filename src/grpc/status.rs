@@ -25,11 +25,17 @@ impl From<Error> for Status {
             }
             ErrorKind::NotFound => Self::not_found(message),
             ErrorKind::Forbidden => Self::permission_denied(message),
-            ErrorKind::Stale | ErrorKind::Unanswerable => Self::failed_precondition(message),
+            ErrorKind::Stale => failed_precondition("STALE_FINGERPRINT", message),
+            ErrorKind::Unanswerable => failed_precondition("UNANSWERABLE", message),
             ErrorKind::Cancelled => Self::cancelled(message),
             ErrorKind::Internal => Self::internal(message),
         }
     }
+}
+
+fn failed_precondition(reason: &str, message: String) -> Status {
+    let details = ErrorDetails::with_error_info(reason, "terrain.v1", []);
+    Status::with_error_details(Code::FailedPrecondition, message, details)
 }
 
 pub(super) fn draining() -> Status {

@@ -41,6 +41,7 @@ impl From<export::Error> for Error {
             export::Error::NotFinite(error) => error.into(),
             export::Error::Tile(error) => error.into(),
             export::Error::OutOfRange(_) => Self::invalid("key", error),
+            export::Error::Unbounded(_) => Self::new(ErrorKind::Unanswerable, error),
             export::Error::Invalid(_) | export::Error::UnknownOutput(_) => {
                 Self::new(ErrorKind::Invalid, error)
             }

@@ -41,6 +41,7 @@ pub async fn image(
 
     let key = (
         layer.name(),
+        0,
         TileKey {
             x: x as i32,
             y: y as i32,
@@ -48,7 +49,11 @@ pub async fn image(
         },
     );
     // Colouring and compressing take about 10 ns a pixel.
-    let cost = Duration::from_nanos((65536.0 * (world.height().grid_cost() + 10.0)) as u64);
+    let each = match layer {
+        MapLayer::Biomes => world.published_cost(Some(tile.pixel_size())),
+        _ => world.height().grid_cost(tile.pixel_size()),
+    };
+    let cost = Duration::from_nanos((65536.0 * (each + 10.0)) as u64);
     let make = move |world: &World, _: &_| Ok(layer.png(world, tile)?.into());
     let png = api
         .service

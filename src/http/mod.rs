@@ -9,6 +9,7 @@ mod tiles;
 
 use axum::Router;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::get;
 use serde_json::json;
@@ -41,6 +42,7 @@ pub fn router(service: Service, tls: bool) -> Router {
             get(maps::image),
         )
         .route("/v1/{*unknown}", get(unknown_route))
+        .method_not_allowed_fallback(wrong_method)
         .with_state(Api { service, tls })
 }
 
@@ -56,6 +58,11 @@ async fn get_world(
 ) -> Result<Response, Error> {
     let (world, caching) = call.world(&api, name).await?;
     Ok(caching.json(&world_json(&world)))
+}
+
+async fn wrong_method() -> (StatusCode, Error) {
+    let error = Error::invalid("method", "this route takes only GET and HEAD");
+    (StatusCode::METHOD_NOT_ALLOWED, error)
 }
 
 async fn unknown_route() -> Error {

@@ -12,6 +12,21 @@ use super::{Api, Caching};
 use crate::service::{Client, Error, ErrorKind, WorldRef, quoted};
 use crate::world::{Overrides, World};
 
+/// Some formats take these, so none reads them as params. A key that is added later must have a dot
+/// in it, which no param's name has.
+const LAYER_KEYS: [&str; 10] = [
+    "height_encoding",
+    "fields",
+    "stride",
+    "normals",
+    "biomes",
+    "objects",
+    "mesh",
+    "skirts",
+    "omit_indices",
+    "omit_uvs",
+];
+
 /// The path's variable parts. Unlike [`Path`], it fails with the API's own kind of reply.
 pub struct Segments<T>(pub T);
 
@@ -94,16 +109,22 @@ impl Call {
             .take("seed")
             .map(|seed| parse("seed", &seed, "a 64-bit integer"));
         let fingerprint = self.take("fingerprint").unwrap_or_default();
-        let param = |(key, value): (String, String)| {
-            let name = key.strip_prefix("params.").unwrap_or(&key);
-            let value = parse(&format!("params[{}]", quoted(name)), &value, "a number")?;
-            Ok::<_, Error>((name.to_owned(), value))
-        };
-        let params = std::mem::take(&mut self.query).into_iter().map(param);
-        let overrides = Overrides {
+        let mut overrides = Overrides {
             seed: seed.transpose()?,
-            params: params.collect::<Result<_, _>>()?,
+            ..Overrides::default()
         };
+        for (key, value) in std::mem::take(&mut self.query) {
+            if LAYER_KEYS.contains(&key.as_str()) {
+                let message = format!("it has no meaning here; for a param, write params.{key}");
+                return Err(Error::invalid(key, message));
+            }
+            let name = key.strip_prefix("params.").unwrap_or(&key);
+            let field = format!("params[{}]", quoted(name));
+            let value = parse(&field, &value, "a number")?;
+            if overrides.params.insert(name.into(), value).is_some() {
+                return Err(Error::invalid(field, "it is given twice"));
+            }
+        }
         Ok(WorldRef {
             name,
             overrides,

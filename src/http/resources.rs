@@ -11,7 +11,7 @@ use crate::service::{HeightEncoding, Tile};
 use crate::world::{Biome, Param, World};
 
 /// A kind of tile file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TileFormat {
     /// Heights as little-endian f32
     F32,
@@ -26,6 +26,9 @@ pub enum TileFormat {
 }
 
 impl TileFormat {
+    /// Every format.
+    pub const ALL: [Self; 5] = [Self::F32, Self::R16, Self::Packed, Self::Pb, Self::Glb];
+
     /// The end of its files' names.
     pub fn extension(self) -> &'static str {
         match self {

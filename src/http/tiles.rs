@@ -6,7 +6,6 @@ use axum::extract::State;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
 use bytes::Bytes;
-use clap::ValueEnum;
 
 use super::query::{Call, Segments, parse};
 use super::{Api, TileFormat};
@@ -34,6 +33,10 @@ pub async fn get(
             ..Layers::default()
         },
     };
+    let stride = match format {
+        TileFormat::Glb => take_stride(&mut call)?,
+        _ => 1,
+    };
     let (world, caching) = call.world(&api, name).await?;
     let grid = world
         .layout()
@@ -41,14 +44,19 @@ pub async fn get(
         .map_err(|error| Error::invalid("key", error))?;
     let tagged = caching.of(
         &world,
-        (format, key, (format == TileFormat::Pb).then_some(&layers)),
+        (
+            format,
+            key,
+            stride,
+            (format == TileFormat::Pb).then_some(&layers),
+        ),
     );
     if let Some(response) = tagged.not_modified() {
         return Ok(response);
     }
 
     let body = match format {
-        TileFormat::Glb => glb(&api, &call.client, &world, key, &grid).await?,
+        TileFormat::Glb => glb(&api, &call.client, &world, (key, stride), &grid).await?,
         _ => format.encode(api.service.tile(&call.client, &world, key, &layers).await?),
     };
     let content_type = match format {
@@ -65,14 +73,14 @@ pub async fn get(
 
 fn split_format(file: &str) -> Result<(&str, TileFormat), Error> {
     let (y, extension) = file.rsplit_once('.').unwrap_or((file, ""));
-    let mut formats = TileFormat::value_variants().iter();
+    let mut formats = TileFormat::ALL.into_iter();
     let format = formats
         .find(|format| format.extension() == extension)
         .ok_or_else(|| {
             let message = format!("{} is not f32, r16, packed, pb or glb", quoted(extension));
             Error::at(ErrorKind::NotFound, "format", message)
         })?;
-    Ok((y, *format))
+    Ok((y, format))
 }
 
 /// The `Layers` message of the gRPC API, from the query string.
@@ -87,11 +95,8 @@ fn take_layers(call: &mut Call) -> Result<Layers, Error> {
             return Err(Error::invalid("height_encoding", message));
         }
     };
-    let stride = call
-        .take("stride")
-        .map_or(Ok(1), |text| parse("stride", &text, "a whole number"));
     let mesh = MeshOptions {
-        stride: stride?.max(1),
+        stride: take_stride(call)?,
         skirts: call.flag("skirts")?,
         indices: !call.flag("omit_indices")?,
         uvs: !call.flag("omit_uvs")?,
@@ -107,26 +112,39 @@ fn take_layers(call: &mut Call) -> Result<Layers, Error> {
     })
 }
 
+fn take_stride(call: &mut Call) -> Result<u32, Error> {
+    let stride = call.take("stride");
+    Ok(stride
+        .map_or(Ok(1), |text| parse("stride", &text, "a whole number"))?
+        .max(1))
+}
+
 async fn glb(
     api: &Api,
     client: &Client,
     world: &World,
-    key: TileKey,
+    (key, stride): (TileKey, u32),
     grid: &Grid,
 ) -> Result<Bytes, Error> {
-    let bytes = MeshOptions::default().size(grid).bytes + 2048;
+    let options = MeshOptions {
+        stride,
+        ..MeshOptions::default()
+    };
+    let size = options.size(grid);
+    let bytes = size.bytes + 2048;
     if bytes >= MAX_REPLY_BYTES {
         let message = format!(
             "this world's tiles take {bytes} bytes as glb, past the limit of 4 MiB for a reply; \
-             ask for .pb?mesh&stride=2, or use `terrain bake`"
+             ask for ?stride=2, or use `terrain bake`"
         );
         return Err(Error::invalid("format", message));
     }
-    let nanos = grid.samples() as f64 * world.height().grid_cost() + bytes as f64 / 4.0;
+    let nanos = size.vertices as f64 * world.height().grid_cost(grid.step() * f64::from(stride))
+        + bytes as f64 / 4.0;
     let cost = Duration::from_nanos(nanos as u64);
-    let make = move |world: &World, _: &_| Ok(tile_glb(world, key)?.into());
+    let make = move |world: &World, _: &_| Ok(tile_glb(world, key, stride)?.into());
     api.service
-        .cached(client, world, ("glb", key), cost, make)
+        .cached(client, world, ("glb", stride, key), cost, make)
         .await
 }
 

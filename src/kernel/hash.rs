@@ -16,11 +16,13 @@ impl Seed {
     }
 
     /// An unrelated seed for each value of `part`.
+    #[doc(hidden)]
     pub fn with(self, part: u64) -> Self {
         Self(mix(mix(self.0).wrapping_add(part)))
     }
 
     /// A number in [0, 1).
+    #[doc(hidden)]
     pub fn unit(self) -> f64 {
         (self.0 >> 11) as f64 / (1_u64 << 53) as f64
     }

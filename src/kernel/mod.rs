@@ -2,6 +2,7 @@
 
 pub mod boxes;
 pub mod hash;
+pub mod positions;
 pub mod raster;
 mod run;
 pub mod simd;
@@ -14,7 +15,6 @@ mod maths;
 pub(crate) mod noise_rs;
 pub(crate) mod places;
 pub(crate) mod pointwise;
-pub(crate) mod positions;
 pub(crate) mod spline;
 pub(crate) mod vector;
 pub(crate) mod voronoi;

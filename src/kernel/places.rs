@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::hash::{Seed, mix};
 use super::positions::Positions;
 use super::simd::level;
-use super::vector::{Exact, Floats, LANES, load, splat, vectors};
+use super::vector::{Floats, LANES, load, vectors};
 
 /// 0 at a finite position, else NaN.
 #[inline(always)]
@@ -51,11 +51,6 @@ impl Segment {
             along,
             inverse,
         }
-    }
-
-    /// No less than the distance from the origin to its start.
-    pub fn start_offset(&self) -> f64 {
-        self.start[0].abs() + self.start[1].abs()
     }
 
     #[inline(always)]
@@ -157,32 +152,68 @@ pub fn cones(cones: &[Cone], positions: Positions, out: &mut [f32]) {
     }));
 }
 
-/// Keeps each point that is at least `apart` from all those kept before it, in order.
-pub fn spaced(points: impl ExactSizeIterator<Item = [f32; 2]>, apart: f32) -> [Vec<f32>; 2] {
-    // Unused lanes are infinitely far away.
-    let room = points.len().next_multiple_of(LANES);
-    let ([mut xs, mut ys], mut kept) = ([(); 2].map(|()| vec![f32::INFINITY; room]), 0_usize);
-    dispatch!(level(), simd => for [x, y] in points {
-        let lines = kept.next_multiple_of(LANES);
-        if !any_near(simd, [&xs[..lines], &ys[..lines]], [x, y], apart) {
-            (xs[kept], ys[kept], kept) = (x, y, kept + 1);
-        }
-    });
-    [xs, ys].map(|mut values| {
-        values.truncate(kept);
-        values
-    })
+/// The most darts that [`spaced_darts`] throws.
+pub const MAX_DARTS: usize = 256;
+
+/// Points of the unit square.
+#[repr(align(64))]
+pub struct Darts {
+    /// Their x and y.
+    pub places: [[f32; MAX_DARTS]; 2],
+    /// How many of those count.
+    pub len: usize,
+}
+
+/// Throws `count` darts, and keeps each that is at least `apart` from all those kept before it.
+pub fn spaced_darts(seed: Seed, count: usize, apart: f32) -> Darts {
+    dispatch!(level(), simd => throw(simd, seed, count, apart))
 }
 
 #[inline(always)]
-fn any_near<S: Simd>(simd: S, [xs, ys]: [&[f32]; 2], [x, y]: [f32; 2], apart: f32) -> bool {
-    let mut least = splat(simd, f32::INFINITY);
-    for at in vectors::<S>(xs.len().min(ys.len())) {
-        let (dx, dy) = (
-            load::<S, Floats<S>>(simd, xs, at) - x,
-            load::<S, Floats<S>>(simd, ys, at) - y,
-        );
-        least = (dx * dx + dy * dy).lesser(least);
+fn throw<S: Simd>(simd: S, seed: Seed, count: usize, apart: f32) -> Darts {
+    const STEPS: f32 = 16_777_216.0;
+    let [mut xs, mut ys] = [[0.0; MAX_DARTS]; 2];
+    let thrown = xs[..count.next_multiple_of(LANES)].iter_mut().zip(&mut ys);
+    for (number, (x, y)) in thrown.enumerate() {
+        let bits = seed.with(number as u64).0;
+        *x = (bits >> 40) as i32 as f32 / STEPS;
+        *y = (bits & 0xff_ffff) as i32 as f32 / STEPS;
     }
-    least.simd_lt(apart * apart).any_true()
+    let mut kept = Darts {
+        places: [[0.0; MAX_DARTS]; 2],
+        len: 0,
+    };
+    // Each dart that is kept strikes out the later ones near it, 64 at a time.
+    let words = xs.as_chunks().0.iter().zip(ys.as_chunks().0);
+    for (word, (xs, ys)) in words.take(count.div_ceil(64)).enumerate() {
+        let mut standing = u64::MAX >> (64 * (word + 1)).saturating_sub(count);
+        for earlier in 0..kept.len {
+            standing &= !near(
+                simd,
+                [xs, ys],
+                [kept.places[0][earlier], kept.places[1][earlier]],
+                apart,
+            );
+        }
+        while standing != 0 {
+            let number = standing.trailing_zeros() as usize;
+            let [x, y] = [xs[number], ys[number]];
+            (kept.places[0][kept.len], kept.places[1][kept.len]) = (x, y);
+            kept.len += 1;
+            standing &= (standing - 1) & !near(simd, [xs, ys], [x, y], apart);
+        }
+    }
+    kept
+}
+
+/// A bit for each of some points that is less than `apart` from `[x, y]`.
+#[inline(always)]
+fn near<S: Simd>(simd: S, [xs, ys]: [&[f32; 64]; 2], [x, y]: [f32; 2], apart: f32) -> u64 {
+    let mut bits = 0;
+    for at in vectors::<S>(64) {
+        let dx = load::<S, Floats<S>>(simd, xs, at) - x;
+        let dy = load::<S, Floats<S>>(simd, ys, at) - y;
+        bits |= (dx * dx + dy * dy).simd_lt(apart * apart).to_bitmask() << at;
+    }
+    bits
 }

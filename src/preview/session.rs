@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::Problems;
 use crate::export::{overview, seed_named};
 use crate::http::world_json;
-use crate::service::lock;
 use crate::stamps::Stamps;
+use crate::sync::lock;
 use crate::world::{OverrideError, Overrides, Problem, Sampler, World};
 
 /// A world under a designer's eye.

@@ -1,5 +1,6 @@
 //! Between the messages and the service's own types.
 
+use crate::export::Color;
 use crate::service::{self, Error};
 use crate::{grid, proto, tile, world};
 
@@ -56,10 +57,9 @@ impl From<&world::Param> for proto::Param {
 
 impl From<&world::Biome> for proto::Biome {
     fn from(biome: &world::Biome) -> Self {
-        let [red, green, blue] = biome.color;
         Self {
             name: biome.name.clone(),
-            color: format!("#{red:02x}{green:02x}{blue:02x}"),
+            color: Color(biome.color).to_string(),
         }
     }
 }

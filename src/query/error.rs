@@ -7,6 +7,7 @@ use crate::world::NotFinite;
 
 /// Why a query has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum QueryError {
     /// An argument makes no sense or is past a limit.
     #[error("{field}: {problem}")]

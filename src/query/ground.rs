@@ -9,6 +9,9 @@ use crate::tile::Heightmap;
 use crate::world::World;
 
 /// Finds a LOD 0 heightmap of the queried world, if the caller has it at hand.
+///
+/// One of another tile is ignored. Its heights are trusted, so they must be as generated: neither
+/// another seed's, nor decoded from 16-bit or packed ones.
 pub type TileLookup<'a> = dyn Fn(TileKey) -> Option<Arc<Heightmap>> + 'a;
 
 /// Answers questions about a world's ground. Free to make, so make one where it is needed.

@@ -29,6 +29,7 @@ pub enum HeightMode {
 
 /// The answer of [`Ground::heights`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Heights {
     /// One for each point.
     pub heights: Vec<f32>,

@@ -98,7 +98,11 @@ impl<'a> Samples<'a> {
 
     fn look_up(&mut self, at: usize, tile: Index) -> Result<(), QueryError> {
         self.meter.spend(LOOKUP_NS)?;
-        let heightmap = key(tile).and_then(self.ground.tiles);
+        let heightmap = key(tile).and_then(|key| {
+            let is_that_tile =
+                |map: &Arc<Heightmap>| self.layout.tile(key).ok() == Some(*map.grid());
+            (self.ground.tiles)(key).filter(is_that_tile)
+        });
         let fresh = Slot {
             tile: Some(tile),
             cached: heightmap.is_some(),
@@ -114,7 +118,7 @@ impl<'a> Samples<'a> {
 
     /// The time to generate a tile, with its set-up and the search for its extremes.
     fn tile_ns(&self) -> f64 {
-        let each = self.ground.world.height().grid_cost() + 0.2;
+        let each = self.ground.world.height().grid_cost(self.layout.spacing) + 0.2;
         self.layout.tile_size().pow(2) as f64 * each + 2000.0
     }
 

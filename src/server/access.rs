@@ -57,8 +57,8 @@ impl AccessFiles {
         errors.into_iter().next().map_or(Ok(access), Err)
     }
 
-    /// Keeps the `old` certificates if theirs are broken, and likewise the tokens. So a broken
-    /// certificate never keeps a token from being revoked.
+    /// Keeps the `old` certificates if theirs are broken, and the old tokens only if their file cannot
+    /// be opened. So no mistake in a file keeps a token from being revoked.
     pub(super) fn reload(&self, old: &Access) -> (Access, Vec<AccessError>) {
         let tls = |(chain, key): &(PathBuf, PathBuf)| tls(chain, key, self.client_ca.as_deref());
         let mut errors = Vec::new();
@@ -71,13 +71,17 @@ impl AccessFiles {
         let tokens = self
             .tokens
             .as_deref()
-            .map(tokens)
-            .transpose()
-            .map_err(|error| errors.push(error));
+            .map(|path| match std::fs::read(path) {
+                Ok(bytes) => tokens(path, &bytes, &mut errors),
+                Err(error) => {
+                    errors.push(fault(path, error));
+                    old.tokens.clone().unwrap_or_default()
+                }
+            });
         let access = Access {
             tls: tls.unwrap_or_else(|()| old.tls.clone()),
             needs_certificate: self.client_ca.is_some(),
-            tokens: tokens.unwrap_or_else(|()| old.tokens.clone()),
+            tokens,
         };
         (access, errors)
     }
@@ -124,22 +128,24 @@ fn digest(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
 }
 
-fn tokens(path: &Path) -> Result<HashSet<[u8; 32]>, AccessError> {
-    let mut tokens = HashSet::new();
-    for (line, number) in read(path)?.lines().map(str::trim).zip(1..) {
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
-        if !line.bytes().all(|byte| byte.is_ascii_graphic()) {
-            let problem = format!("line {number}: a token is printable ASCII without spaces");
-            return Err(fault(path, problem));
-        }
-        tokens.insert(digest(line));
+/// The tokens on the file's good lines.
+fn tokens(path: &Path, bytes: &[u8], errors: &mut Vec<AccessError>) -> HashSet<[u8; 32]> {
+    let text = String::from_utf8_lossy(bytes);
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .zip(1..);
+    let (good, bad): (Vec<_>, Vec<_>) = lines
+        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
+        .partition(|(line, _)| line.bytes().all(|byte| byte.is_ascii_graphic()));
+    if let Some((_, number)) = bad.first() {
+        let rule = "a token is printable ASCII without spaces, in a file saved as UTF-8";
+        errors.push(fault(path, format!("line {number}: {rule}")));
+    } else if good.is_empty() {
+        errors.push(fault(path, "it holds no token, so nobody can call"));
     }
-    if tokens.is_empty() {
-        return Err(fault(path, "it holds no token, so nobody could call"));
-    }
-    Ok(tokens)
+    good.into_iter().map(|(line, _)| digest(line)).collect()
 }
 
 fn tls(chain: &Path, key: &Path, client_ca: Option<&Path>) -> Result<TlsAcceptor, AccessError> {

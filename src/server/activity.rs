@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::service::{Budget, Charge, Client, lock};
+use crate::service::{Budget, Charge, Client};
+use crate::sync::lock;
 
 /// Time is counted in ticks of the connection's own timer, so that a call reads no clock for this.
 pub(super) struct Activity {
@@ -29,7 +30,10 @@ pub(super) struct Report {
 }
 
 /// An open call.
-pub(super) struct Busy(Arc<Activity>);
+pub(super) struct Busy {
+    activity: Arc<Activity>,
+    counts: bool,
+}
 
 /// Bytes that wait for the peer to read.
 pub(super) struct Unsent {
@@ -47,9 +51,11 @@ impl Activity {
         })
     }
 
-    pub fn busy(self: &Arc<Self>) -> Busy {
-        lock(&self.state).calls += 1;
-        Busy(Arc::clone(self))
+    /// A call without credentials does not count, so that strangers cannot keep every connection.
+    pub fn busy(self: &Arc<Self>, counts: bool) -> Busy {
+        lock(&self.state).calls += usize::from(counts);
+        let activity = Arc::clone(self);
+        Busy { activity, counts }
     }
 
     pub fn has_calls(&self) -> bool {
@@ -84,15 +90,17 @@ impl Activity {
 
 impl Busy {
     pub fn activity(&self) -> &Arc<Activity> {
-        &self.0
+        &self.activity
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
-        state.calls -= 1;
-        state.last_call = state.now;
+        if self.counts {
+            let mut state = lock(&self.activity.state);
+            state.calls -= 1;
+            state.last_call = state.now;
+        }
     }
 }
 

@@ -89,12 +89,12 @@ async fn run(
 ) -> Option<&'static str> {
     let activity = Activity::new(shared.service.budget());
     let cork = Cork::new(socket, Arc::clone(&activity));
-    let answer = hyper::service::service_fn(|request| {
-        let (shared, call) = (Arc::clone(shared), activity.busy());
+    let answer = hyper::service::service_fn(|request: http::Request<_>| {
+        let access = shared.access().check(transport, request.headers());
+        let (shared, call) = (Arc::clone(shared), activity.busy(access.is_ok()));
         // hyper moves this future several times, and it is large.
         let answer = Box::pin(async move {
-            let response =
-                route::answer(&shared, &call.activity().client, transport, request).await;
+            let response = route::answer(&shared, &call.activity().client, access, request).await;
             Ok::<_, Infallible>(Outgoing::wrap(response, call))
         });
         answer.in_current_span()
@@ -183,7 +183,7 @@ fn protocols(options: &Options) -> Builder<TokioExecutor> {
         .http2()
         .timer(TokioTimer::new())
         .auto_date_header(false)
-        .max_concurrent_streams(1024)
+        .max_concurrent_streams(512)
         // The default of 20 would drop a client that cancels its prefetches.
         .max_pending_accept_reset_streams(2048)
         .max_local_error_reset_streams(1024)

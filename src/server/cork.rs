@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::activity::{Activity, Unsent};
-use crate::service::lock;
+use crate::sync::lock;
 
 /// The most that is gathered: a default tile as f32, and its frames' headers.
 const CAPACITY: usize = 288 << 10;

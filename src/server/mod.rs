@@ -21,7 +21,8 @@ use tokio_util::task::TaskTracker;
 pub use access::{Access, AccessError, AccessFiles};
 
 use crate::grpc::Grpc;
-use crate::service::{Service, lock};
+use crate::service::Service;
+use crate::sync::lock;
 
 /// How connections are treated.
 #[derive(Clone, Debug)]
@@ -104,7 +105,7 @@ impl Server {
         *lock(&self.0.access) = Arc::new(access);
     }
 
-    /// Reads the files again, and returns what is wrong with any whose old contents stay.
+    /// Reads the files again, and returns what is wrong with them.
     pub fn reload_access(&self, files: &AccessFiles) -> Vec<AccessError> {
         let (access, errors) = files.reload(&self.0.access());
         self.set_access(access);

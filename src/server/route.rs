@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use axum::response::IntoResponse;
 use futures_util::FutureExt;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body as _;
 use hyper::body::Incoming;
@@ -19,13 +19,12 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use tracing::Instrument;
 
 use super::Shared;
-use super::access::Transport;
 use super::incoming::Lingering;
 use crate::service::Client;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// The headers that pages of other origins may read.
-const EXPOSED: [&str; 12] = [
+const EXPOSED: [&str; 11] = [
     "grpc-status",
     "grpc-message",
     "grpc-status-details-bin",
@@ -37,7 +36,6 @@ const EXPOSED: [&str; 12] = [
     "terrain-origin",
     "terrain-spacing",
     "terrain-height-range",
-    "terrain-height-step",
 ];
 
 pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
@@ -56,10 +54,9 @@ pub(super) fn cors(origins: &[HeaderValue]) -> CorsLayer {
 pub(super) async fn answer(
     shared: &Arc<Shared>,
     client: &Client,
-    transport: Transport,
+    access: Result<(), &'static str>,
     request: Request<Incoming>,
 ) -> Response<Body> {
-    let access = shared.access().check(transport, request.headers());
     let request = request.map(Lingering::wrap);
     if has_type(&request, "application/grpc") && !has_type(&request, "application/grpc-web") {
         return shared
@@ -155,16 +152,12 @@ async fn routes(
     request.extensions_mut().insert(client.clone());
     let call = AssertUnwindSafe(shared.routes.clone().oneshot(request));
     let Ok(Ok(response)) = call.catch_unwind().await else {
-        let error = shared.service.metrics().panicked();
-        return uncached(StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n"));
+        return shared.service.metrics().panicked().into_response();
     };
     let bytes = response.body().size_hint().lower() as usize;
     match shared.service.check_room(client, bytes) {
         Ok(()) => response,
-        Err(error) => {
-            let body = ([(RETRY_AFTER, "1")], format!("{error}\n"));
-            uncached(StatusCode::SERVICE_UNAVAILABLE, body)
-        }
+        Err(error) => error.into_response(),
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Client, MAX_REPLY_BYTES, lock};
+use super::{Client, MAX_REPLY_BYTES};
+use crate::sync::lock;
 
 /// Messages up to this size pass when larger ones no longer do.
 const SMALL: usize = 16 << 10;
@@ -108,6 +109,10 @@ impl Budget {
 
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
+    }
+
+    pub fn is_half_empty(&self) -> bool {
+        self.used() < self.limit / 2
     }
 
     /// Whether what this client holds has just made a call wait or be refused.

@@ -40,7 +40,7 @@ pub(super) enum Layer {
         skirts: bool,
     },
     /// Something that a transport made.
-    Other(&'static str),
+    Other(&'static str, u32),
 }
 
 #[derive(Clone, Debug)]

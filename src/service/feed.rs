@@ -49,7 +49,11 @@ impl Service {
         layers.estimate(&world, TileKey { x: 0, y: 0, lod: 0 })?;
         let (metrics, most) = (&self.0.metrics, self.0.config.max_streams);
         let retry_after = Duration::from_secs(1);
-        if !self.0.registry.pin(&world) {
+        if !self
+            .0
+            .registry
+            .pin(&world, client.0.streams.load(Relaxed) > 0)
+        {
             return Err(metrics.refuse("seeds", retry_after));
         }
         let open = metrics.streams.inc() as usize;

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
-use super::{Error, lock};
+use super::Error;
+use crate::sync::lock;
 
 /// The work in progress, by what it makes.
 ///

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Error, ErrorKind, MAX_REPLY_BYTES, choices, quoted};
+use super::{Error, ErrorKind, MAX_REPLY_BYTES, check_count, choices, quoted};
 use crate::grid::{Grid, TileKey};
 use crate::tile::{self, MeshOptions, TileError};
 use crate::world::World;
@@ -56,13 +56,19 @@ impl Layers {
     /// The most fields in one request.
     pub const MAX_FIELDS: usize = 64;
 
-    /// Checks that the world has these layers, and that this tile's fit in a reply.
-    pub(super) fn estimate(&self, world: &World, key: TileKey) -> Result<Estimate, Error> {
-        let grid = (world.layout().tile(key)).map_err(|error| Error::invalid("key", error))?;
+    /// Checks that the world has these layers.
+    pub(super) fn check(&self, world: &World) -> Result<(), Error> {
         check_outputs(world, &self.fields, self.biomes, "layers.")?;
         if self.heights == HeightEncoding::U16 && world.height_range().is_none() {
             return Err(TileError::Unbounded.into());
         }
+        Ok(())
+    }
+
+    /// Checks that too, and that this tile's layers fit in a reply.
+    pub(super) fn estimate(&self, world: &World, key: TileKey) -> Result<Estimate, Error> {
+        let grid = (world.layout().tile(key)).map_err(|error| Error::invalid("key", error))?;
+        self.check(world)?;
         let objects = match self.objects {
             true => tile::most_objects(world, key)?,
             false => 0,
@@ -77,17 +83,10 @@ impl Layers {
             );
             return Err(Error::invalid("layers", message));
         }
-        // Other expressions are taken to cost what the height does. The pool corrects the scale.
-        let passes =
-            usize::from(self.needs_heights()) + self.fields.len() + usize::from(self.biomes);
         let sampler = world.height();
-        // Samples this far apart share little work, and `spots` has a region for each.
-        let each = if key.lod >= 10 {
-            sampler.cost()
-        } else {
-            sampler.grid_cost()
-        };
-        let on_grids = (passes * grid.samples()) as f64 * each;
+        let heights = f64::from(self.needs_heights()) * sampler.grid_cost(grid.step());
+        let others = outputs_cost(world, &self.fields, self.biomes, Some(grid.step()));
+        let on_grids = grid.samples() as f64 * (heights + others);
         let nanos = on_grids + 2.0 * objects as f64 * sampler.cost() + bytes as f64 / 8.0;
         Ok(Estimate {
             bytes,
@@ -135,6 +134,11 @@ pub(super) fn check_outputs(
     biomes: bool,
     prefix: &str,
 ) -> Result<(), Error> {
+    check_count(
+        format_args!("{prefix}fields"),
+        fields.len(),
+        Layers::MAX_FIELDS,
+    )?;
     let hidden = |name: &&String| *name != "height" && !world.published().contains(name);
     if let Some(name) = fields.iter().find(hidden) {
         let published = choices(world.published().iter().map(String::as_str));
@@ -148,6 +152,19 @@ pub(super) fn check_outputs(
         return Err(Error::invalid(field, "this world has no biomes"));
     }
     Ok(())
+}
+
+/// At most how many nanoseconds a sample these take: on a grid with a `step`, or else at points.
+pub(super) fn outputs_cost(
+    world: &World,
+    fields: &[String],
+    biomes: bool,
+    step: Option<f64>,
+) -> f64 {
+    let height = step.map_or(world.height().cost(), |step| world.height().grid_cost(step));
+    let has_height = fields.iter().any(|name| name == "height");
+    let has_others = biomes || fields.iter().any(|name| name != "height");
+    f64::from(has_height) * height + f64::from(has_others) * world.published_cost(step)
 }
 
 impl From<TileError> for Error {

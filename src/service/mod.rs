@@ -22,7 +22,7 @@ mod turn;
 mod variants;
 mod workers;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -30,7 +30,7 @@ use bytes::Bytes;
 pub(crate) use budget::{Budget, Charge};
 pub use client::Client;
 pub use error::{Error, ErrorKind};
-pub(crate) use error::{choices, quoted};
+pub(crate) use error::{check_count, choices, quoted};
 pub(crate) use feed::Feed;
 pub(crate) use follow::{Event, Follower, Sighting};
 pub use layers::{HeightEncoding, Layers};
@@ -122,7 +122,7 @@ impl Service {
             cache: Cache::new(config.cache_size),
             tiles: Flights::new(),
             pool: Pool::new(config.threads.max(1), config.max_queue_wait, &metrics),
-            refusals: Refusals::new(config.threads),
+            refusals: Refusals::new(config.threads, config.max_queue_wait),
             budget: Budget::new(config.buffer_size),
             metrics,
             config,
@@ -182,20 +182,20 @@ impl Service {
         Ok(tile)
     }
 
-    /// Bytes that depend only on a world, a name and a key, such as a map image: from the cache at
+    /// Bytes that depend only on a world, a name, a number and a key, such as a map image: from the cache at
     /// once, or else made once on the pool. `cost` is roughly how long `make` takes.
     pub async fn cached(
         &self,
         client: &Client,
         world: &World,
-        (name, tile): (&'static str, TileKey),
+        (name, variant, tile): (&'static str, u32, TileKey),
         cost: Duration,
         make: impl FnOnce(&World, &Job) -> Result<Bytes, Error> + Send + 'static,
     ) -> Result<Bytes, Error> {
         let key = Key {
             world: world.fingerprint(),
             tile,
-            layer: Layer::Other(name),
+            layer: Layer::Other(name, variant),
         };
         let entry = if let Some(entry) = self.0.cache.get(&key) {
             self.0.metrics.cache_hits.inc();
@@ -243,9 +243,10 @@ impl Service {
         &self.0.budget
     }
 
-    /// How long to hold a refusal back. It is zero unless the client is flooding the server.
-    pub(crate) fn refusal_delay(&self, client: &Client) -> Duration {
-        self.0.refusals.delay(client, Instant::now())
+    /// When to send a refusal, if the client is flooding the server and there is room to hold it.
+    pub(crate) fn refusal_release(&self, client: &Client) -> Option<Instant> {
+        let release = self.0.refusals.release(client, Instant::now())?;
+        self.0.budget.is_half_empty().then_some(release)
     }
 
     /// Refuses a call if there is no room for this many more bytes of it.
@@ -305,9 +306,4 @@ impl Service {
         };
         Ok(tile)
     }
-}
-
-/// Nothing that can panic runs under these locks, and one failed call must not fail the next.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

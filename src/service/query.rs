@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cache::{Entry, Key, Layer};
-use super::layers::check_outputs;
+use super::layers::{check_outputs, outputs_cost};
 use super::pool::{Lane, Order};
 use super::{Client, Error, ErrorKind, MAX_REPLY_BYTES, Service};
 use crate::grid::TileKey;
@@ -162,7 +162,7 @@ impl FieldQuery {
             );
             return Err(Error::invalid("fields", message));
         }
-        let nanos = (self.x.len() * outputs) as f64 * world.height().cost();
+        let nanos = self.x.len() as f64 * outputs_cost(world, &self.fields, self.biomes, None);
         Ok(Duration::from_nanos(nanos as u64))
     }
 }

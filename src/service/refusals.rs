@@ -1,61 +1,79 @@
 //! Slows a flood that ignores the retry hint.
 //!
-//! A refusal costs a twentieth of a tile, so refusing ten times the load at once would take a third
-//! of the server's time. Past a steady rate, a flooding connection's refusals wait their turn. Each
+//! A refusal costs a thirtieth of a tile, so refusing ten times the load at once would take a quarter
+//! of the server's time. Past a steady rate, a flooding connection's refusals are held back. Each
 //! holds one of its streams meanwhile, so HTTP/2 makes the client keep its further calls to itself.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::{Client, lock};
+use super::Client;
+use crate::sync::lock;
 
-/// One thread's time between refusals, of which each takes a few hundredths.
-const INTERVAL: Duration = Duration::from_micros(1000);
-/// So many go at once before any waits, and at most so many wait.
-const BURST: u32 = 8192;
-/// A connection that is refused no more often than this, beyond a first hundred, never waits.
-const POLITE_INTERVAL: Duration = Duration::from_millis(10);
-const POLITE_BURST: u32 = 100;
+/// Refusals that are sent at once: a second for each thread, and in a burst.
+const STEADY: Allowance = Allowance {
+    each_second: 500,
+    burst: 8192,
+};
+/// A connection that is refused no more often than this is not a flood.
+const POLITE: Allowance = Allowance {
+    each_second: 20,
+    burst: 200,
+};
+/// Held refusals leave on whole multiples of this, so that they share their writes.
+const TICK: Duration = Duration::from_millis(20);
 
 pub(super) struct Refusals {
-    interval: Duration,
+    allowance: Allowance,
     paid_off: Mutex<Option<Instant>>,
+    hold: Duration,
+    epoch: Instant,
 }
 
 impl Refusals {
-    pub fn new(threads: usize) -> Self {
+    /// A flood's refusals wait for up to `hold`.
+    pub fn new(threads: usize, hold: Duration) -> Self {
+        let each_second = STEADY.each_second * threads.max(1) as u32;
         Self {
-            interval: INTERVAL / threads.max(1) as u32,
+            allowance: Allowance {
+                each_second,
+                ..STEADY
+            },
             paid_off: Mutex::default(),
+            hold,
+            epoch: Instant::now(),
         }
     }
 
-    /// How long a refusal waits before it is sent.
-    pub fn delay(&self, client: &Client, now: Instant) -> Duration {
-        let own = &client.0.refusals_paid_off;
-        if take(own, now, POLITE_INTERVAL, POLITE_BURST).is_some() {
-            return Duration::ZERO;
+    /// When to send a refusal, if not now.
+    pub fn release(&self, client: &Client, now: Instant) -> Option<Instant> {
+        if POLITE.take(&client.0.refusals_paid_off, now) || self.allowance.take(&self.paid_off, now)
+        {
+            return None;
         }
-        let backlog = take(&self.paid_off, now, self.interval, 2 * BURST);
-        backlog
-            .unwrap_or_default()
-            .saturating_sub(self.interval * BURST)
+        let latest = now.checked_add(self.hold)?;
+        let past_tick = (latest - self.epoch).as_nanos() % TICK.as_nanos();
+        Some(latest - Duration::from_nanos(past_tick as u64))
     }
 }
 
-/// Adds an interval to a debt of time, unless it would then pass `most` of them. Returns the debt.
-fn take(
-    paid_off: &Mutex<Option<Instant>>,
-    now: Instant,
-    interval: Duration,
-    most: u32,
-) -> Option<Duration> {
-    let mut paid_off = lock(paid_off);
-    let debt = paid_off.map_or(Duration::ZERO, |at| at.saturating_duration_since(now)) + interval;
-    (debt <= interval * most).then(|| {
-        *paid_off = Some(now + debt);
-        debt
-    })
+/// A token bucket, whose state is the time at which it will be full again.
+#[derive(Clone, Copy)]
+struct Allowance {
+    each_second: u32,
+    burst: u32,
+}
+
+impl Allowance {
+    fn take(self, paid_off: &Mutex<Option<Instant>>, now: Instant) -> bool {
+        let (interval, mut paid_off) = (Duration::from_secs(1) / self.each_second, lock(paid_off));
+        let later = paid_off.map_or(now, |at| at.max(now)) + interval;
+        let allowed = later - now <= interval * self.burst;
+        if allowed {
+            *paid_off = Some(later);
+        }
+        allowed
+    }
 }
 
 #[cfg(test)]
@@ -63,18 +81,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_flood_waits_and_only_so_much_of_it() {
-        let (refusals, flood, now) = (Refusals::new(2), Client::default(), Instant::now());
-        let delays: Vec<_> = (0..30_000).map(|_| refusals.delay(&flood, now)).collect();
-        let waiting: Vec<_> = delays.iter().filter(|delay| !delay.is_zero()).collect();
-        assert!(delays[..8000].iter().all(Duration::is_zero));
-        assert_eq!(
-            (waiting.len(), *waiting[0], *waiting[999]),
-            (8192, INTERVAL / 2, 500 * INTERVAL)
-        );
-
-        let later = now + Duration::from_secs(1);
-        assert!(refusals.delay(&Client::default(), later).is_zero());
-        assert!((0..200).any(|_| !refusals.delay(&flood, later).is_zero()));
+    fn only_a_floods_refusals_past_the_steady_rate_are_held() {
+        let second = Duration::from_secs(1);
+        let (refusals, flood) = (Refusals::new(2, second), Client::default());
+        let at_once = |now| {
+            (0..30_000)
+                .filter(|_| refusals.release(&flood, now).is_none())
+                .count()
+        };
+        let now = refusals.epoch + TICK / 4;
+        assert_eq!(at_once(now), 8192 + 200);
+        assert_eq!(refusals.release(&flood, now), Some(refusals.epoch + second));
+        assert_eq!(refusals.release(&Client::default(), now), None);
+        assert_eq!(at_once(now + second), 1000 + 20);
     }
 }

@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use super::flight::Flights;
 use super::pool::{Lane, Order};
 use super::variants::{VariantKey, Variants};
-use super::{Client, Error, ErrorKind, Service, choices, lock, quoted};
+use super::{Client, Error, ErrorKind, Service, choices, quoted};
+use crate::sync::lock;
 use crate::world::{Fingerprint, OverrideError, Overrides, World};
 
 /// A client may spend one part in this many of its time compiling worlds, so that endless new seeds
@@ -56,9 +57,9 @@ impl Registry {
     }
 
     /// Notes that a stream holds a world. False if there is no room for that.
-    pub fn pin(&self, world: &World) -> bool {
+    pub fn pin(&self, world: &World, has_streams: bool) -> bool {
         let served = (self.worlds.borrow().iter()).any(|w| w.fingerprint() == world.fingerprint());
-        self.variants.pin(world, !served)
+        self.variants.pin(world, !served, has_streams)
     }
 
     pub fn unpin(&self, world: &World) {

@@ -8,11 +8,10 @@ use super::cache::{Cache, Entry, Key, Layer};
 use super::{Error, ErrorKind, HeightEncoding, Job, Layers};
 use crate::grid::{Grid, TileKey};
 use crate::tile::{self, Fields, Heightmap, Mesh, MeshOptions, Object};
-use crate::world::{Fingerprint, World};
+use crate::world::{Fingerprint, Sampler, World};
 
-/// Heightmaps that take longer than this many nanoseconds are made a band at a time.
-const WORTH_CANCELLING: f64 = 4e6;
-const BAND_ROWS: usize = 65;
+/// Nanoseconds of evaluation between two checks for cancellation.
+const BAND_NS: f64 = 10e6;
 
 /// A tile's encoded layers. Those that were not asked for are empty. A clone copies none of them.
 #[derive(Clone, Debug)]
@@ -23,7 +22,7 @@ pub struct Tile {
     pub fingerprint: Fingerprint,
     /// Where its samples lie.
     pub grid: Grid,
-    /// The lowest and the highest sample; zeros if it holds only biomes, objects or fields.
+    /// The lowest and the highest sample; infinities if it holds only biomes, objects or fields.
     pub extremes: [f32; 2],
     /// The form of `heights`.
     pub height_encoding: HeightEncoding,
@@ -55,9 +54,9 @@ pub struct MeshBytes {
 }
 
 impl Tile {
-    /// Makes what the service would send, on the calling thread and with no cache.
+    /// Makes what the service would send, on the calling thread and with no cache or limit on its size.
     pub fn generate(world: &World, key: TileKey, layers: &Layers) -> Result<Self, Error> {
-        layers.estimate(world, key)?;
+        layers.check(world)?;
         Assembly::new(world, key, Source::Fresh(&Job::default()))?.tile(layers)
     }
 
@@ -136,7 +135,7 @@ impl<'a> Assembly<'a> {
     fn layers(&mut self, layers: &Layers) -> Result<Tile, Error> {
         let (heights, extremes) = match layers.needs_heights() {
             true => self.heights(layers.heights)?,
-            false => Default::default(),
+            false => (Bytes::new(), [f32::NEG_INFINITY, f32::INFINITY]),
         };
         let mut evaluated = self.expressions(layers)?;
         let biomes = evaluated.pop_if(|_| layers.biomes).unwrap_or_default();
@@ -192,8 +191,11 @@ impl<'a> Assembly<'a> {
             return Ok(Arc::clone(map));
         }
         let entry = self.entry(Layer::Heights, |this, job| {
-            let map = evaluate_heights(this.world, this.grid, job)?;
-            Ok(Entry::Heightmap(Arc::new(map)))
+            let mut heights = vec![0.0; this.grid.samples()];
+            sample(this.world.height(), &this.grid, &mut [&mut heights], job)?;
+            Ok(Entry::Heightmap(Arc::new(Heightmap::new(
+                this.grid, heights,
+            ))))
         })?;
         let map = unpack!(entry, Entry::Heightmap(map) => map);
         Ok(Arc::clone(self.heightmap.insert(map)))
@@ -274,10 +276,10 @@ impl<'a> Assembly<'a> {
             .chain(layers.biomes.then_some(Layer::Biomes))
             .collect();
         let one = |n: usize| {
-            let entry = self.entry(wanted[n].clone(), |this, _| {
+            let entry = self.entry(wanted[n].clone(), |this, job| {
                 let find = |this: &Self| this.spare.iter().position(|s| s.0 == wanted[n]);
                 if find(this).is_none() {
-                    this.spare = this.evaluate(&wanted[n..])?;
+                    this.spare = this.evaluate(&wanted[n..], job)?;
                 }
                 Ok(Entry::Bytes(this.spare[find(this).unwrap_or(0)].1.clone()))
             })?;
@@ -287,7 +289,7 @@ impl<'a> Assembly<'a> {
     }
 
     /// Evaluates the first layer, and those of the rest that are not cached.
-    fn evaluate(&self, wanted: &[Layer]) -> Result<Vec<(Layer, Bytes)>, Error> {
+    fn evaluate(&self, wanted: &[Layer], job: &Job) -> Result<Vec<(Layer, Bytes)>, Error> {
         let is_missing = |layer: &&Layer| match self.source {
             Source::Fill(cache, _) => cache.get(&self.cache_key((*layer).clone())).is_none(),
             _ => true,
@@ -299,7 +301,14 @@ impl<'a> Assembly<'a> {
             _ => None,
         });
         let biomes = missing.contains(&Layer::Biomes);
-        let fields = Fields::generate(self.world, &self.grid, &names.collect::<Vec<_>>(), biomes)?;
+        let names: Vec<_> = names.collect();
+        let fields = Fields::generate_by(
+            self.world,
+            &self.grid,
+            &names,
+            biomes,
+            |sampler, outputs| sample(sampler, &self.grid, outputs, job),
+        )?;
         let values = fields.values.into_iter().map(Bytes::from_owner);
         // Collecting bytes from floats may have reused the floats' larger buffer.
         let biomes = fields.biomes.map(|ids| ids.into_boxed_slice().into());
@@ -307,20 +316,27 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn evaluate_heights(world: &World, grid: Grid, job: &Job) -> Result<Heightmap, Error> {
-    if job.parallel() {
-        return Ok(Heightmap::par_generate(world, grid)?);
-    }
-    let sampler = world.height();
-    let slow = sampler.grid_cost() * grid.samples() as f64 > WORTH_CANCELLING;
-    let rows = if slow { BAND_ROWS } else { grid.height };
-    let mut heights = vec![0.0; grid.samples()];
-    for (n, band) in heights.chunks_mut(rows * grid.width).enumerate() {
+/// Runs a sampler on a grid, in bands if it is slow enough to be worth cancelling.
+fn sample(
+    sampler: &Sampler,
+    grid: &Grid,
+    outputs: &mut [&mut [f32]],
+    job: &Job,
+) -> Result<(), Error> {
+    let nanos = sampler.grid_cost(grid.step()) * grid.samples() as f64;
+    let rows = grid.height.div_ceil(((nanos / BAND_NS) as usize).max(1));
+    for first in (0..grid.height).step_by(rows) {
         job.check()?;
-        let rows = n * rows..n * rows + band.len() / grid.width;
-        sampler.grid(&grid.rows(rows), &mut [band])?;
+        let band = grid.rows(first..grid.height.min(first + rows));
+        let parts = outputs.iter_mut();
+        let parts = parts.map(|all| &mut all[first * grid.width..][..band.samples()]);
+        let parts = &mut parts.collect::<Vec<_>>();
+        match job.parallel() {
+            true => sampler.par_grid(&band, parts)?,
+            false => sampler.grid(&band, parts)?,
+        }
     }
-    Ok(Heightmap::new(grid, heights))
+    Ok(())
 }
 
 fn pack(world: &World, map: &Heightmap) -> Result<Bytes, Error> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use moka::policy::EvictionPolicy;
 
-use super::lock;
+use crate::sync::lock;
 use crate::world::{Fingerprint, World};
 
 /// The name as well, since two files that differ only in name share a fingerprint.
@@ -57,12 +57,13 @@ impl Variants {
     }
 
     /// Notes that a stream holds a world, unless streams already hold a cache's worth of variants.
-    pub fn pin(&self, world: &World, is_variant: bool) -> bool {
+    /// Room for one is kept from a client that `has_streams`.
+    pub fn pin(&self, world: &World, is_variant: bool, has_streams: bool) -> bool {
         let weight = u32::from(is_variant) * weight(world, self.capacity);
         let mut pinned = lock(&self.pinned);
         if weight > 0 && !pinned.contains_key(&world.fingerprint()) {
             let held: u64 = pinned.values().map(|&(_, w)| u64::from(w)).sum();
-            if held + u64::from(weight) > self.capacity {
+            if held + (1 + u64::from(has_streams)) * u64::from(weight) > self.capacity {
                 return false;
             }
         }

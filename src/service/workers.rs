@@ -14,7 +14,8 @@ use tracing::Span;
 use super::pool::{Job, Lane, Order};
 use super::queue::{FairQueue, Place};
 use super::turn::{Delivery, Pace, Turn};
-use super::{Client, Error, Metrics, lock};
+use super::{Client, Error, Metrics};
+use crate::sync::lock;
 
 /// Below this, waking rayon's threads costs more than it saves.
 const WORTH_SPLITTING: Duration = Duration::from_micros(500);

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::io::Cursor;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use png::{BitDepth, Decoder, Transformations};
 use sha2::{Digest, Sha256};
 
 use crate::kernel::raster::{Edge, Filter, Pixels, Placement, Raster};
+use crate::sync::lock;
 
 /// The most pixels along an image's side.
 pub const MAX_SIDE: u32 = 32_768;
@@ -113,6 +114,13 @@ impl Image {
         Placement { origin, spacing }
     }
 
+    /// Whether a raster that reads it in this way exists, so that another takes no memory.
+    pub fn is_shared(&self, channel: Channel, edge: Edge) -> bool {
+        let shared = lock(&self.shared);
+        let is_live = |pixels: &Weak<Pixels>| pixels.strong_count() > 0;
+        (shared.iter()).any(|(c, e, pixels)| (*c, *e) == (channel, edge) && is_live(pixels))
+    }
+
     /// Lays one channel on the world, with the image's top to the north.
     pub fn raster(
         &self,
@@ -121,7 +129,7 @@ impl Image {
         placement: Placement,
         filter: Filter,
     ) -> Raster {
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = lock(&self.shared);
         shared.retain(|(.., pixels)| pixels.strong_count() > 0);
         let known = shared.iter().find(|(c, e, _)| (*c, *e) == (channel, edge));
         let pixels = known.and_then(|(.., pixels)| pixels.upgrade());

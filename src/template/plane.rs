@@ -5,7 +5,9 @@ use std::ops::{Index, IndexMut};
 use rayon::prelude::*;
 
 use crate::kernel::hash::Seed;
+use crate::kernel::positions::Positions;
 use crate::kernel::raster::{Edge, Filter, Pixels, Placement, Raster};
+use crate::kernel::vector::LANES;
 
 /// Row-major, with row 0 in the south.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,15 +90,17 @@ impl Plane<f32> {
         let octaves: Vec<_> = octaves
             .map(|(octave, wavelength)| random_raster(side, seed.with(octave), wavelength))
             .collect();
-        let positions: Vec<_> = (0..side).map(|i| i as f64).collect();
+        let x: &[f64] = &Vec::from_iter((0..side.next_multiple_of(LANES)).map(|i| i as f64));
         let mut plane = Self::new(side);
         let bands = plane.values.par_chunks_mut(32 * side);
-        bands.zip(positions.par_chunks(32)).for_each(|(band, ys)| {
-            let (mut values, mut amplitude) = (vec![0.0; band.len()], 1.0);
+        bands.zip(x.par_chunks(32)).for_each(|(band, y)| {
+            let (mut values, mut amplitude) = (vec![0.0; band.len() / side * x.len()], 1.0);
             for octave in &octaves {
-                octave.sample_grid(&positions, ys, &mut values, side);
-                for (sum, value) in band.iter_mut().zip(&values) {
-                    *sum += amplitude * value;
+                octave.sample(Positions::Grid { x, y }, &mut values);
+                for (sums, values) in band.chunks_mut(side).zip(values.chunks(x.len())) {
+                    for (sum, value) in sums.iter_mut().zip(values) {
+                        *sum += amplitude * value;
+                    }
                 }
                 amplitude *= persistence;
             }

@@ -2,7 +2,7 @@
 
 use super::{Buffer, TileError};
 use crate::grid::{Grid, TileKey};
-use crate::world::{Output, World};
+use crate::world::{Output, Sampler, World};
 
 /// The layers of a grid that come straight from expressions, evaluated together so that they share
 /// their common work.
@@ -22,12 +22,26 @@ impl Fields {
         names: &[&str],
         biomes: bool,
     ) -> Result<Self, TileError> {
+        Self::generate_by(world, grid, names, biomes, |sampler, outputs| {
+            Ok(sampler.grid(grid, outputs)?)
+        })
+    }
+
+    /// As [`Self::generate`], leaving it to `run` to run the sampler on the grid.
+    pub(crate) fn generate_by<E: From<TileError>>(
+        world: &World,
+        grid: &Grid,
+        names: &[&str],
+        biomes: bool,
+        run: impl FnOnce(&Sampler, &mut [&mut [f32]]) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let fields = names.iter().map(|name| Output::Field(name));
         let outputs: Vec<_> = fields.chain(biomes.then_some(Output::Biome)).collect();
         let mut values: Vec<_> = outputs.iter().map(|_| vec![0.0; grid.samples()]).collect();
         if !outputs.is_empty() {
             let mut slices: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
-            world.sampler(&outputs)?.grid(grid, &mut slices)?;
+            let sampler = world.sampler(&outputs).map_err(TileError::from)?;
+            run(&sampler, &mut slices)?;
         }
         let indices = values.pop_if(|_| biomes);
         Ok(Self {

@@ -72,7 +72,8 @@ fn slopes<S: Simd>(_: S, before: &[f32], after: &[f32], scale: f32, out: &mut [f
     }
 }
 
+/// Rise over run between two heights. `scale` is one over their distance.
 #[inline(always)]
-fn slope(before: f32, after: f32, scale: f32) -> f32 {
+pub(crate) fn slope(before: f32, after: f32, scale: f32) -> f32 {
     ((after - before) * scale).clamp(-STEEPEST, STEEPEST)
 }

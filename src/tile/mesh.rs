@@ -17,6 +17,7 @@ const SKIRT_CELLS: f64 = 2.0;
 /// The vertices are row-major from the south-west corner. Those of the skirts follow, anticlockwise
 /// from the same corner.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Mesh {
     /// x and y from the grid's first sample, and the height.
     pub positions: Buffer<[f32; 3]>,
@@ -44,6 +45,7 @@ pub struct MeshOptions {
 
 /// How large a mesh will be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct MeshSize {
     /// Vertices, skirts included.
     pub vertices: usize,
@@ -168,29 +170,33 @@ impl Lattice {
         let hem = (f64::from(heightmap.min()) - SKIRT_CELLS * cell) as f32;
         let add_row = |j, positions: &mut Vec<_>| {
             let (y, heights) = (metres(j), heightmap.row(j));
-            let columns = xs.iter().zip(&self.columns);
-            positions.extend(columns.map(|(&x, &i)| [x, y, heights[i]]));
+            if xs.len() == heights.len() {
+                positions.extend(xs.iter().zip(heights).map(|(&x, &z)| [x, y, z]));
+            } else {
+                positions.extend(
+                    xs.iter()
+                        .zip(&self.columns)
+                        .map(|(&x, &i)| [x, y, heights[i]]),
+                );
+            }
         };
         self.attribute(add_row, |[x, y, _]| [x, y, hem])
     }
 
     fn normals(&self, mut gradients: Gradients) -> Vec<[f32; 3]> {
-        let mut up = Vec::new();
         let add_row = |j, normals: &mut Vec<_>| {
             let (dx, dy) = gradients.row(j);
-            up.resize(dx.len(), 0.0);
-            dispatch!(level(), simd => upward_parts(simd, dx, dy, &mut up));
-            let normal = |&i: &usize| [-dx[i] * up[i], -dy[i] * up[i], up[i]];
-            normals.extend(self.columns.iter().map(normal));
+            if self.columns.len() == dx.len() {
+                dispatch!(level(), simd => unit_normals(simd, dx, dy, normals));
+            } else {
+                normals.extend(self.columns.iter().map(|&i| unit_normal(dx[i], dy[i])));
+            }
         };
         self.attribute(add_row, |normal| normal)
     }
 
     fn uvs(&self) -> Vec<[u16; 2]> {
-        let across = |index: usize, all: &[usize]| {
-            let last = all[all.len() - 1].max(1);
-            ((index * usize::from(u16::MAX) + last / 2) / last) as u16
-        };
+        let across = |index: usize, all: &[usize]| texture_coordinate(index, all[all.len() - 1]);
         let columns = self.columns.iter();
         let us: Vec<_> = columns.map(|&i| across(i, &self.columns)).collect();
         let add_row = |j, uvs: &mut Vec<_>| {
@@ -227,10 +233,23 @@ pub(crate) fn cell_triangles(surface: Surface, width: u32) -> [u32; 6] {
     }
 }
 
-/// The z of each unit normal: `1 / sqrt(1 + dx^2 + dy^2)`.
+/// 0 at sample 0, and 65535 at the `last`.
+pub(crate) fn texture_coordinate(sample: usize, last: usize) -> u16 {
+    ((sample * usize::from(u16::MAX) + last / 2) / last.max(1)) as u16
+}
+
+/// The unit normal of ground with these slopes.
+#[inline(always)]
+pub(crate) fn unit_normal(dx: f32, dy: f32) -> [f32; 3] {
+    let up = 1.0 / (dx * dx + dy * dy + 1.0).sqrt();
+    [-dx * up, -dy * up, up]
+}
+
 #[simd]
-fn upward_parts<S: Simd>(_: S, along_x: &[f32], along_y: &[f32], out: &mut [f32]) {
-    for ((out, &dx), &dy) in out.iter_mut().zip(along_x).zip(along_y) {
-        *out = 1.0 / (dx * dx + dy * dy + 1.0).sqrt();
+fn unit_normals<S: Simd>(_: S, along_x: &[f32], along_y: &[f32], out: &mut Vec<[f32; 3]>) {
+    let start = out.len();
+    out.resize(start + along_x.len(), [0.0; 3]);
+    for ((out, &dx), &dy) in out[start..].iter_mut().zip(along_x).zip(along_y) {
+        *out = unit_normal(dx, dy);
     }
 }

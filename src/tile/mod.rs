@@ -20,9 +20,10 @@ pub mod packed;
 mod scatter;
 
 pub use fields::{Fields, biomes};
+pub(crate) use gradient::slope;
 pub use heightmap::{Heightmap, decode_u16, encode_u16};
-pub(crate) use mesh::cell_triangles;
 pub use mesh::{Mesh, MeshOptions, MeshSize};
+pub(crate) use mesh::{cell_triangles, texture_coordinate, unit_normal};
 pub use normals::{decode_normal, normals};
 pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in, objects_of_kind};
 
@@ -31,6 +32,7 @@ compile_error!("layers are sent as they lie in memory, which must be little-endi
 
 /// Why a layer could not be made.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum TileError {
     /// The key lies outside the world.
     #[error(transparent)]

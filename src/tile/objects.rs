@@ -16,6 +16,7 @@ pub const MAX_OBJECTS: usize = 1 << 22;
 
 /// Something that stands on the ground.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Object {
     /// The same whichever tile or LOD it was asked for in.
     pub id: u64,
@@ -60,6 +61,8 @@ pub fn objects_of_kind(
     kind: usize,
     cells: &[Range<i64>; 2],
 ) -> Result<Vec<Object>, TileError> {
+    // This fails if there is no such kind.
+    world.sampler(&[Output::Probability(kind)])?;
     place(world, cells, &[(kind, &world.objects()[kind])], None)
 }
 

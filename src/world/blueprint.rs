@@ -34,6 +34,7 @@ pub struct Blueprint {
 
 /// A number that a request may set.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Param {
     /// What expressions call it.
     pub name: String,
@@ -49,6 +50,7 @@ pub struct Param {
 
 /// A kind of ground.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Biome {
     /// Unique in its world.
     pub name: String,
@@ -58,6 +60,7 @@ pub struct Biome {
 
 /// A kind of thing that stands on the ground.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ObjectKind {
     /// Unique in its world.
     pub kind: String,

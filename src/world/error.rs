@@ -20,6 +20,7 @@ pub struct WorldError {
 
 /// One thing that is wrong with a world file.
 #[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
 pub struct Problem {
     /// What is wrong.
     pub message: String,

@@ -1,5 +1,6 @@
 //! A hash of everything that decides a world's terrain, and not of comments or white space.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use sha2::{Digest, Sha256};
@@ -7,7 +8,9 @@ use sha2::{Digest, Sha256};
 use super::blueprint::{Blueprint, Param};
 use super::definitions::FORMAT;
 use crate::expr::{self, Kind, Score};
+use crate::grid::Surface;
 use crate::kernel::hash::Seed;
+use crate::template::Settings;
 
 /// Names one terrain: a world file, its images, a seed and params. Displays as 32 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,14 +21,18 @@ pub struct Fingerprint(u128);
 pub struct Base(Sha256);
 
 impl Base {
-    pub fn new(blueprint: &Blueprint, images: &[[u8; 32]]) -> Self {
+    pub fn new(blueprint: &Blueprint, images: &BTreeMap<(String, String), [u8; 32]>) -> Self {
         let mut base = Self(Sha256::new());
         let layout = blueprint.layout;
         base.numbers([
             FORMAT.into(),
             layout.tile_cells.into(),
             layout.spacing,
-            (layout.surface as u8).into(),
+            match layout.surface {
+                Surface::MainDiagonal => 0.0,
+                Surface::AntiDiagonal => 1.0,
+                Surface::Bilinear => 2.0,
+            },
             blueprint.height_step,
         ]);
         base.numbers(blueprint.height_range.into_iter().flatten().map(f64::from));
@@ -48,12 +55,13 @@ impl Base {
             .iter()
             .for_each(|field| base.text("publish", field));
         if let Some(settings) = &blueprint.template {
-            base.text(
-                "template",
-                &serde_json::to_string(settings).expect("settings are plain data"),
-            );
+            base.template(settings);
         }
-        images.iter().for_each(|image| base.0.update(image));
+        for ((definition, path), digest) in images {
+            base.text("image", path);
+            base.text("in", definition);
+            base.0.update(digest);
+        }
         base
     }
 
@@ -89,6 +97,23 @@ impl Base {
             }
             expr::digest(&definition.text, &mut self.0);
         }
+    }
+
+    /// A key that is added later must be hashed only when it differs from its default.
+    fn template(&mut self, settings: &Settings) {
+        let &Settings {
+            size,
+            resolution,
+            regions,
+            warp,
+            continents,
+            land,
+            ranges,
+            river_basin,
+        } = settings;
+        self.text("template", "");
+        self.numbers([size, warp, land, river_basin]);
+        self.numbers([resolution, regions, continents, ranges].map(f64::from));
     }
 
     fn biomes(&mut self, blueprint: &Blueprint) {

@@ -135,7 +135,7 @@ impl World {
             seed,
             params,
             layers,
-            lowered,
+            (lowered, 0),
         ))
     }
 }

@@ -25,14 +25,16 @@ pub use self::blueprint::{Biome, ObjectKind, Param};
 pub use self::error::{Problem, WorldError};
 pub use self::fingerprint::Fingerprint;
 pub use self::overrides::{OverrideError, Overrides};
-use self::rasters::{Images, Layers, Rasters, lock};
+use self::rasters::{Images, Layers, Rasters};
 pub use self::report::{FieldCost, Report};
 pub use self::sampler::{NotFinite, Sampler};
 use self::source::Source;
+#[doc(hidden)]
 pub use crate::expr::builtins::reference as function_reference;
-use crate::expr::{Diagnostic, Id, Inputs, Kind, Lowered, Module, lower, suggest};
+use crate::expr::{Diagnostic, Id, Inputs, Kind, Lowered, Module, Work, lower, suggest};
 use crate::grid::Layout;
 pub use crate::kernel::hash::Seed;
+use crate::sync::lock;
 
 /// A world forgets its samplers when they take more bytes than this.
 const SAMPLER_BYTES: usize = 4 << 20;
@@ -58,8 +60,12 @@ struct Compiled {
     fingerprint: Fingerprint,
     layers: Arc<Layers>,
     lowered: Lowered,
+    /// Of images that it reads in another way than its file's defaults do.
+    own_image_bytes: usize,
     height: Arc<Sampler>,
     height_range: Option<[f32; 2]>,
+    /// What the published fields and the biomes take together.
+    published_work: Work,
     /// By the definitions that they evaluate, with `None` for the biome.
     samplers: Mutex<HashMap<Vec<Option<usize>>, Arc<Sampler>>>,
 }
@@ -74,6 +80,7 @@ struct Shared {
 
 /// Something that a world can evaluate.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Output<'a> {
     /// The field `height`.
     Height,
@@ -158,6 +165,15 @@ impl World {
         self.0.height_range
     }
 
+    /// The least and greatest value that an output can have, if both are known to be finite.
+    pub fn bounds(&self, output: Output) -> Result<Option<[f32; 2]>, UnknownOutput> {
+        let node = node_of(&self.0.lowered, self.definition_of(output)?);
+        Ok(match output {
+            Output::Height | Output::Field("height") => self.height_range(),
+            _ => self.0.lowered.graph.bounds(node),
+        })
+    }
+
     /// The precision of packed heights, in metres.
     pub fn height_step(&self) -> f64 {
         self.blueprint().height_step
@@ -208,12 +224,21 @@ impl World {
     /// Roughly the bytes that it holds, beyond those that it shares with its other seeds.
     pub fn memory(&self) -> usize {
         // Its other samplers are taken to be a few times the height's.
-        self.0.lowered.graph.memory() + 4 * self.0.height.memory() + self.0.layers.bytes()
+        let rasters = self.0.layers.bytes() + self.0.own_image_bytes;
+        self.0.lowered.graph.memory() + 4 * self.0.height.memory() + rasters
     }
 
     /// The sampler of its height.
     pub fn height(&self) -> &Sampler {
         &self.0.height
+    }
+
+    /// [`Sampler::grid_cost`], or with no step [`Sampler::cost`], for the published fields and the
+    /// biomes together. It compiles no sampler.
+    #[doc(hidden)]
+    pub fn published_cost(&self, step: Option<f64>) -> f64 {
+        let work = &self.0.published_work;
+        step.map_or(work.dense.point, |step| work.grid(step))
     }
 
     /// One sampler for several outputs, which need not be published. The world remembers it.
@@ -259,7 +284,7 @@ impl World {
             &mut errors,
         );
         match lowered.filter(|_| errors.is_empty()) {
-            Some(Lowered { graph, nodes, .. }) => {
+            Some((Lowered { graph, nodes, .. }, _)) => {
                 Ok(Sampler::new(&graph, nodes[0].as_slice(), vec![NAME.into()]))
             }
             None => Err(blueprint.error(Vec::new(), errors, Some(&typed), Vec::new())),
@@ -271,12 +296,16 @@ impl World {
         seed: Seed,
         params: Vec<Param>,
         layers: Arc<Layers>,
-        lowered: Lowered,
+        (lowered, own_image_bytes): (Lowered, usize),
     ) -> Self {
         let blueprint = &shared.blueprint;
         let height = blueprint.module.field("height");
         let proven = || lowered.graph.bounds(node_of(&lowered, height));
+        let published = blueprint.published.iter();
+        let published = published.map(|name| node_of(&lowered, blueprint.module.field(name)));
+        let published: Vec<_> = published.chain(lowered.biome).collect();
         Self(Arc::new(Compiled {
+            published_work: Work::of(&lowered.graph, &lowered.graph.needed(&published)),
             fingerprint: shared.base.with(seed, &params),
             height: Arc::new(sampler_of(&blueprint.module, &lowered, &[height])),
             height_range: blueprint.height_range.or_else(proven),
@@ -286,6 +315,7 @@ impl World {
             params,
             layers,
             lowered,
+            own_image_bytes,
         }))
     }
 
@@ -298,25 +328,23 @@ impl World {
         Ok((seed, overrides.apply(&self.0.params)?))
     }
 
+    /// Also gives the bytes of the copies of images that this made.
     fn lower(
         &self,
         module: &Module,
         wanted: Range<usize>,
         (seed, params, layers): (Seed, &[Param], &Layers),
         errors: &mut Vec<Diagnostic>,
-    ) -> Option<Lowered> {
+    ) -> Option<(Lowered, usize)> {
         let params: Vec<_> = params.iter().map(|param| param.value).collect();
         let data = Rasters::new(self.blueprint(), seed, &self.0.shared.images, layers, false);
-        lower(
-            module,
-            wanted,
-            &Inputs {
-                seed,
-                params: &params,
-                data: &data,
-            },
-            errors,
-        )
+        let inputs = Inputs {
+            seed,
+            params: &params,
+            data: &data,
+        };
+        let lowered = lower(module, wanted, &inputs, errors)?;
+        Some((lowered, data.own_bytes.get()))
     }
 
     /// `None` stands for the biome.

@@ -17,6 +17,7 @@ pub struct Overrides {
 
 /// Why overrides were refused. Its text quotes no source, so it is safe to send to clients.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum OverrideError {
     /// The world has no such param.
     #[error("the world has no param `{}`{}", name.escape_debug(), help.as_ref().map_or(String::new(), |help| format!("; {help}")))]

@@ -1,15 +1,16 @@
 //! The images and template layers that a world's expressions read, each made when first named.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::blueprint::Blueprint;
 use super::source;
-use crate::expr::{Data, ImageRequest, suggest};
+use crate::expr::{Data, ImageRequest, Kind, suggest};
 use crate::kernel::hash::Seed;
-use crate::kernel::raster::Raster;
+use crate::kernel::raster::{Edge, Raster};
+use crate::sync::lock;
 use crate::template::image::{Channel, Image, MAX_FILE_BYTES, MAX_PIXELS};
 use crate::template::{LAYERS, Template};
 
@@ -24,19 +25,24 @@ const CHANNELS: [Channel; 6] = [
 ];
 /// The most pixels in all of a world's images.
 const MAX_TOTAL_PIXELS: u64 = 4 * MAX_PIXELS;
+/// A smaller image counts as this many, which bounds how many there can be.
+const LEAST_PIXELS: usize = 256 * 256;
 
 /// A world file's images, which all its seeds share.
 #[derive(Debug, Default)]
 pub struct Images {
     /// `None` for one that could not be read.
     by_path: Mutex<BTreeMap<PathBuf, Option<Arc<Image>>>>,
-    /// Each one's digest, by the source that names it and the path as written there.
-    digests: Mutex<BTreeMap<(usize, String), [u8; 32]>>,
+    /// Each one's digest, by the definition that names it and the path as written there.
+    digests: Mutex<BTreeMap<(String, String), [u8; 32]>>,
 }
 
 /// The layers of one seed's template that have been read. The others are not kept.
 #[derive(Debug, Default)]
 pub struct Layers(Mutex<BTreeMap<String, Arc<Raster>>>);
+
+/// An image, a channel and an edge.
+type Way = (*const Image, usize, Edge);
 
 /// Supplies one compilation.
 pub struct Rasters<'a> {
@@ -47,6 +53,10 @@ pub struct Rasters<'a> {
     /// Only a world's first compilation reads files, so that its fingerprint covers them all.
     read_files: bool,
     template: OnceCell<Template>,
+    /// Each way of reading an image takes a copy of it, of so many pixels.
+    ways: RefCell<Vec<(Way, usize)>>,
+    /// The bytes of the copies that no earlier compilation holds.
+    pub own_bytes: Cell<usize>,
 }
 
 impl<'a> Rasters<'a> {
@@ -64,6 +74,8 @@ impl<'a> Rasters<'a> {
             layers,
             read_files,
             template: OnceCell::new(),
+            ways: RefCell::default(),
+            own_bytes: Cell::new(0),
         }
     }
 }
@@ -73,9 +85,8 @@ impl Images {
         lock(&self.by_path).keys().cloned().collect()
     }
 
-    /// The digest of each image's pixels, in an order that the sources decide.
-    pub fn digests(&self) -> Vec<[u8; 32]> {
-        lock(&self.digests).values().copied().collect()
+    pub fn digests(&self) -> BTreeMap<(String, String), [u8; 32]> {
+        lock(&self.digests).clone()
     }
 
     fn get(&self, path: PathBuf, read: bool) -> Result<Arc<Image>, String> {
@@ -154,14 +165,38 @@ impl Data for Rasters<'_> {
             .and_then(|path| self.images.get(path, self.read_files))
             .map_err(|message| (message, None))?;
         if self.read_files {
+            let definition = &self.blueprint.module.definitions[request.definition];
+            let name = match definition.kind {
+                Kind::Field(_) => definition.name.clone(),
+                Kind::Function(_) => format!("{}()", definition.name),
+                // Biomes and objects are all in the world's own file.
+                Kind::Anonymous => String::new(),
+            };
             lock(&self.images.digests)
-                .entry((source, request.path.into()))
+                .entry((name, request.path.into()))
                 .or_insert_with(|| image.digest());
         }
         let channel = ImageRequest::CHANNELS
             .iter()
             .position(|&name| name == request.channel)
             .unwrap_or(0);
+        let way = (Arc::as_ptr(&image), channel, request.edge);
+        let mut ways = self.ways.borrow_mut();
+        if !ways.iter().any(|known| known.0 == way) {
+            let pixels = image.size().iter().product::<usize>().max(LEAST_PIXELS);
+            if ways.iter().map(|known| known.1).sum::<usize>() + pixels > MAX_TOTAL_PIXELS as usize
+            {
+                let message =
+                    format!("a world's images are limited to {MAX_TOTAL_PIXELS} pixels in all");
+                let help =
+                    "an image counts once for each `channel` and `edge` that it is read with";
+                return Err((message, Some(help.into())));
+            }
+            if !image.is_shared(CHANNELS[channel], request.edge) {
+                self.own_bytes.set(self.own_bytes.get() + 4 * pixels);
+            }
+            ways.push((way, pixels));
+        }
         let placement = image.centred([request.spacing; 2]);
         Ok(Arc::new(image.raster(
             CHANNELS[channel],
@@ -170,9 +205,4 @@ impl Data for Rasters<'_> {
             request.filter,
         )))
     }
-}
-
-/// Nothing here is left half done by a panic, so a poisoned lock is as good as any.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

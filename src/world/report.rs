@@ -10,6 +10,7 @@ const MOST_FIELDS: usize = 200;
 
 /// What `terrain check` shows.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Report {
     /// Operations once calls are inlined, before any are folded, shared or dropped.
     pub operations_written: usize,
@@ -21,6 +22,7 @@ pub struct Report {
 
 /// What one field, biome weight or object rule costs.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct FieldCost {
     /// Its name.
     pub name: String,

@@ -23,6 +23,7 @@ pub struct Sampler {
 /// A sample came out NaN or infinite.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("`{field}` is not a finite number at ({x}, {y})")]
+#[non_exhaustive]
 pub struct NotFinite {
     /// The output's name.
     pub field: String,
@@ -109,12 +110,12 @@ impl Sampler {
 
     /// Estimated nanoseconds for each of many scattered points.
     pub fn cost(&self) -> f64 {
-        self.program.cost.point + 0.5
+        self.program.work.dense.point + 0.5
     }
 
-    /// Estimated nanoseconds for each sample of a tile.
-    pub fn grid_cost(&self) -> f64 {
-        self.program.cost.grid + 0.05
+    /// Estimated nanoseconds for each sample of a grid whose samples are `step` metres apart.
+    pub fn grid_cost(&self, step: f64) -> f64 {
+        self.program.work.grid(step) + 0.05
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -151,6 +151,19 @@ fn world(
 /// TOML puts a setting that is written below a table's header into that table, where it would
 /// silently be a field or a param.
 fn check_misplaced(table: &Table, blueprint: &Blueprint) {
+    // A key that is added later must stay out of this list, or a world that has a field of that
+    // name would stop loading.
+    const SETTINGS: [&str; 9] = [
+        "format",
+        "seed",
+        "tile_cells",
+        "spacing",
+        "surface",
+        "height_range",
+        "height_step",
+        "publish",
+        "include",
+    ];
     let tables = ["fields", "params"]
         .into_iter()
         .filter_map(|key| table.get(key));
@@ -158,8 +171,7 @@ fn check_misplaced(table: &Table, blueprint: &Blueprint) {
         .filter(|table| table.is_table())
         .flat_map(Entry::entries)
     {
-        let is_setting = OWN_KEYS.contains(&entry.key) || SHARED_KEYS.contains(&entry.key);
-        if is_setting
+        if SETTINGS.contains(&entry.key)
             && !blueprint.module.reads(entry.key)
             && !blueprint.published.iter().any(|name| name == entry.key)
         {

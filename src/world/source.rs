@@ -60,7 +60,17 @@ impl Source {
         let folder =
             folder.ok_or("only a world that is loaded from a file can name other files")?;
         // Either separator works everywhere, so that a world means the same on every system.
-        Ok(folder.join(written.replace('\\', "/")))
+        let written = written.replace('\\', "/");
+        // Reading the source composed its accents, which a file's name may keep apart.
+        let (composed, apart) = (
+            folder.join(&written),
+            folder.join(String::from_iter(written.nfd())),
+        );
+        Ok(if !composed.exists() && apart.exists() {
+            apart
+        } else {
+            composed
+        })
     }
 
     /// Where a range of a TOML string's value is written, given the place of the whole literal.

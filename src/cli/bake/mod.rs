@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
     let shard = args.shard.resolve()?;
     let world = args.world.open()?;
     let plan = args.plan(&world)?;
-    let folder = Folder::open(&args.output, &world, shard)?;
+    let folder = Folder::open(&args.output, &world)?;
     if args.formats.contains(&TileFormat::Pb) {
         folder.claim("pb.json", &args.pb_contents(), "other --layers or --fields")?;
     }

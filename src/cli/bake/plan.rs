@@ -155,7 +155,7 @@ impl File<'_> {
     pub fn make(&self, world: &World) -> Result<Bytes> {
         let key @ TileKey { x, y, lod } = self.key;
         Ok(match self.content {
-            Content::Tiles(TileFormat::Glb, _) => tile_glb(world, key)?.into(),
+            Content::Tiles(TileFormat::Glb, _) => tile_glb(world, key, 1)?.into(),
             Content::Tiles(format, layers) => format.encode(Tile::generate(world, key, layers)?),
             Content::Map(layer) => layer
                 .png(world, MapTile::new(lod, x as u32, y as u32)?)?

@@ -14,7 +14,7 @@ const LAUNCHERS: [[&str; 2]; 2] = [
 const JOB_INDEX: &str = "JOB_COMPLETION_INDEX";
 
 #[derive(clap::Args)]
-#[group(id = "sharding", multiple = false)]
+#[group(id = "sharding")]
 #[command(next_help_heading = "Sharding")]
 pub struct Args {
     /// Do part I of N, counting from 0 [default: this process's rank under mpirun, or else 0/1]

@@ -101,13 +101,13 @@ struct Security {
 #[command(next_help_heading = "Limits")]
 struct Limits {
     /// Memory for cached tiles [default: 512MiB, or less in a small container]
-    #[arg(long, env = "TERRAIN_CACHE_SIZE", value_name = "SIZE")]
+    #[arg(long, env = "TERRAIN_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
     cache_size: Option<ByteSize>,
     /// Memory for worlds under requests' seeds and params [default: 48MiB, or less likewise]
-    #[arg(long, env = "TERRAIN_WORLD_CACHE_SIZE", value_name = "SIZE")]
+    #[arg(long, env = "TERRAIN_WORLD_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
     world_cache_size: Option<ByteSize>,
     /// Memory for requests and unsent replies, at least 16MiB [default: 96MiB, or less likewise]
-    #[arg(long, env = "TERRAIN_BUFFER_SIZE", value_name = "SIZE")]
+    #[arg(long, env = "TERRAIN_BUFFER_SIZE", value_name = "SIZE", value_parser = size)]
     buffer_size: Option<ByteSize>,
     /// Refuse work that would wait longer than this for a thread
     #[arg(
@@ -227,6 +227,13 @@ fn memory_limit() -> u64 {
     match system.total_memory() {
         0 => u64::MAX,
         total => (system.cgroup_limits()).map_or(total, |limits| limits.total_memory),
+    }
+}
+
+fn size(text: &str) -> Result<ByteSize, String> {
+    match text.trim().parse() {
+        Ok(1..65_536) => Err(format!("it needs a unit, as in {text}MiB")),
+        _ => text.parse(),
     }
 }
 

@@ -90,7 +90,7 @@ impl Reloader {
             tracing::info!("reloaded tokens and certificates");
         }
         for error in errors {
-            tracing::error!("cannot reload, so the old contents stay: {error}");
+            tracing::error!("cannot reload in full: {error}");
         }
     }
 

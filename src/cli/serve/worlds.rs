@@ -165,11 +165,29 @@ impl Group {
 
     /// Adds the old worlds that did not load, in a folder's order, and goes on watching their files.
     fn keep_old(&mut self, worlds: &mut Vec<World>) {
+        let has_file = |world: &World| world.files().first().is_some_and(|file| file.exists());
+        // When every file has gone, it is more likely the mount that has.
+        let all_gone = worlds.is_empty() && !self.worlds.iter().any(has_file);
         for old in &self.worlds {
-            if !worlds.iter().any(|world| world.name() == old.name()) {
-                self.files.extend_from_slice(old.files());
-                worlds.push(old.clone());
+            if worlds.iter().any(|world| world.name() == old.name()) || !(all_gone || has_file(old))
+            {
+                continue;
             }
+            // A file that does not parse names no includes, which would then pass for worlds.
+            let included = old.files().get(1..).unwrap_or_default();
+            let included: Vec<_> = included
+                .iter()
+                .flat_map(|file| file.canonicalize())
+                .collect();
+            worlds.retain(|world| {
+                let own = world
+                    .files()
+                    .first()
+                    .and_then(|file| file.canonicalize().ok());
+                own.is_none_or(|own| !included.contains(&own))
+            });
+            self.files.extend_from_slice(old.files());
+            worlds.push(old.clone());
         }
         worlds.sort_by_key(|world| format!("{}.toml", world.name()));
     }

@@ -218,7 +218,8 @@ impl<'a, 'b> Call<'a, 'b> {
         Ok([number(first)?, number(second)?])
     }
 
-    /// The routine that `settings` decide, which is built only the first time.
+    /// The routine that `settings` decide, which is built only the first time. Their `Debug` text
+    /// must spell out all of them.
     pub fn routine(
         &mut self,
         settings: impl Debug,
@@ -252,7 +253,12 @@ impl<'a, 'b> Call<'a, 'b> {
     fn item(&mut self, name: &str, scope: Scope) -> Lowering<Item> {
         let index = self.index(name);
         if let Some(arg) = self.args[index] {
-            return self.lowerer.item(arg, scope);
+            let item = self.lowerer.item(arg, scope)?;
+            if let Item::Text(text, _) = &item {
+                // Each use hashes or compares all of it.
+                self.lowerer.steps += text.len() / 16;
+            }
+            return Ok(item);
         }
         let default = self.builtin.parameters[index].default.unwrap_or_default();
         Ok(match default.parse() {
@@ -277,7 +283,7 @@ impl<'a, 'b> Call<'a, 'b> {
 }
 
 /// A number as one would type it.
-fn plain(value: f64) -> String {
+pub(super) fn plain(value: f64) -> String {
     if value == 0.0 || (1e-4..1e10).contains(&value.abs()) {
         format!("{value}")
     } else {

@@ -70,10 +70,7 @@ pub fn coarse(call: &mut Call) -> Lowering<Value> {
     );
     let (outputs, step) = (outputs?, step?);
     let routine = call.routine((&outputs, step), |call| {
-        let bounds = call.graph()[outputs[0]]
-            .bounds_anywhere
-            .padded(2e-6)
-            .rounded();
+        let bounds = call.graph()[outputs[0]].bounds.padded(2e-6).rounded();
         let inner = inner_program(call, &outputs);
         Ok(Routine::Coarse(Coarse::new(inner, step, bounds)))
     })?;
@@ -103,7 +100,7 @@ pub fn spots(call: &mut Call) -> Lowering<Value> {
                 .lowerer
                 .fail(Diagnostic::new(call.span, message), call.scope));
         }
-        let [quantity, radius] = [1, 2].map(|n| call.graph()[outputs[n]].bounds_anywhere);
+        let [quantity, radius] = [1, 2].map(|n| call.graph()[outputs[n]].bounds);
         Ok(Routine::Spots(Spots::new(
             candidates.clone(),
             inner,

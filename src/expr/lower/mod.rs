@@ -33,6 +33,8 @@ const MAX_STEPS: usize = 3_000_000;
 const MAX_DEPTH: usize = 200_000;
 /// The most estimated nanoseconds to evaluate everything at one point.
 const MAX_COST: f64 = 1e6;
+/// The most that a point can pay on top of that, for `spots` and `coarse` that it shares with none.
+const MAX_UNSHARED_COST: f64 = 1e7;
 /// A longer chain of calls is not all shown.
 const SHOWN_CALLS: usize = 8;
 
@@ -332,6 +334,12 @@ impl Lowerer<'_> {
             format!(
                 "the world costs more than the limit of {} ms a sample",
                 MAX_COST / 1e6
+            )
+        } else if self.graph.unshared_cost > MAX_UNSHARED_COST {
+            format!(
+                "`spots` and `coarse` cost more than the limit of {} ms for a sample that is far from \
+                 any other",
+                MAX_UNSHARED_COST / 1e6
             )
         } else {
             return Ok(());

@@ -1,6 +1,6 @@
 //! Lowers the functions that make something random of a position.
 
-use super::call::LENGTHS;
+use super::call::{LENGTHS, plain};
 use super::{Call, Lowering, Value};
 use crate::expr::graph::{Id, RoutineId};
 use crate::expr::routine::Routine;
@@ -10,6 +10,8 @@ use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
 use crate::kernel::voronoi::{self, Metric, Output, SITE_STEPS, Voronoi};
 
 const MAX_OCTAVES: u32 = 32;
+/// A lattice has 50 bits for a place, and needs some of them for the place within a cell.
+const MAX_CELLS: f64 = (1_u64 << 42) as f64;
 /// Its power for the last octave must fit an `f32`.
 const MAX_PERSISTENCE: f64 = 10.0;
 
@@ -60,6 +62,7 @@ pub fn fractal(call: &mut Call, basis: Basis) -> Lowering<Value> {
     let lacunarity = call.constant("lacunarity", 0.01..=100.0);
     let (fold, seed) = (call.choice("fractal", FOLDS), call.seed());
     let (position, persistence) = (position?, persistence?);
+    check_cells(call, position, wavelength?)?;
     let mut settings = fractal::Settings {
         basis,
         fold: fold?,
@@ -75,6 +78,21 @@ pub fn fractal(call: &mut Call, basis: Basis) -> Lowering<Value> {
     }
     settings.persistence = call.constant("persistence", 0.0..=MAX_PERSISTENCE)?;
     octaves_at(call, &settings, position)
+}
+
+/// Refuses a lattice so fine that its samples would all stand on the same few places in a cell.
+fn check_cells(call: &mut Call, position: [Value; 2], wavelength: f64) -> Lowering<()> {
+    let reach = position[0].reach.max(position[1].reach);
+    if reach / wavelength <= MAX_CELLS {
+        return Ok(());
+    }
+    let message = format!(
+        "`wavelength` must be at least {:.1e} for coordinates that can reach {reach:.1e}, not {}",
+        reach / MAX_CELLS * 1.05,
+        plain(wavelength)
+    );
+    let help = "for a value that is unrelated to its neighbours, use `random`";
+    Err(call.fail("wavelength", message, Some(help.into())))
 }
 
 fn octaves_at(
@@ -149,6 +167,7 @@ pub fn voronoi(call: &mut Call) -> Lowering<Value> {
     );
     let (jitter, seed) = (call.constant("jitter", 0.0..=1.0), call.seed());
     let position = position?;
+    check_cells(call, position, wavelength?)?;
     let settings = voronoi::Settings {
         wavelength: wavelength?,
         output: output?,

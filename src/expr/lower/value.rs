@@ -211,11 +211,9 @@ impl Value {
 
     /// An operation on arguments that are rounded to `f32`. Constants give a constant.
     pub fn apply(op: Pointwise, args: &[Self], graph: &mut Graph) -> Self {
-        let constants = args
-            .iter()
-            .map(|arg| arg.as_constant().map(|value| value as f32));
+        let constants = args.iter().map(|arg| arg.as_constant());
         if let Some(constants) = constants.collect::<Option<Vec<_>>>() {
-            return Self::constant(op.of(&constants).into());
+            return Self::constant(of_constants(op, &constants));
         }
         let args: Vec<_> = args.iter().map(|arg| arg.to_f32(graph)).collect();
         Self::narrow(graph.pointwise(op, &args))
@@ -347,6 +345,23 @@ impl Value {
             rest: self.rest,
             ..Self::constant(self.over(1.0, graph).c)
         }
+    }
+}
+
+/// The operations that only pick among their arguments do so in `f64`, which keeps a param whole.
+fn of_constants(op: Pointwise, args: &[f64]) -> f64 {
+    let min = |a: f64, b: f64| if a < b || a.is_nan() { a } else { b };
+    let max = |a: f64, b: f64| if a > b || a.is_nan() { a } else { b };
+    match (op, args) {
+        (Pointwise::Abs, &[v]) => v.abs(),
+        (Pointwise::Min, &[a, b]) => min(a, b),
+        (Pointwise::Max, &[a, b]) => max(a, b),
+        (Pointwise::Clamp, &[v, low, high]) => min(max(v, low), high),
+        (Pointwise::If, &[test, a, _]) if test > 0.0 => a,
+        (Pointwise::If, &[_, _, b]) => b,
+        _ => op
+            .of(&Vec::from_iter(args.iter().map(|&arg| arg as f32)))
+            .into(),
     }
 }
 

@@ -10,8 +10,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::machine::{Buffer, Machine, Window};
+use super::cost::Work;
 use super::graph::{Graph, Id, Op, Shape};
-use super::routine::{Cost, Routine};
+use super::routine::Routine;
 use crate::kernel::block::{All, copy_rows};
 use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
 use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
@@ -27,7 +28,7 @@ const POINTS_BLOCK: usize = 512;
 pub struct Program {
     grid: Code,
     points: Code,
-    pub cost: Cost,
+    pub work: Work,
     pub(super) spots_depth: u32,
 }
 
@@ -114,7 +115,7 @@ impl Program {
         Self {
             grid: code(true),
             points: code(false),
-            cost: needed.iter().map(|&id| graph.cost(id)).sum(),
+            work: Work::of(graph, &needed),
             spots_depth: needed.iter().map(depth).max().unwrap_or(0),
         }
     }
@@ -123,8 +124,8 @@ impl Program {
     pub fn grid(&self, xs: &[f64], ys: &[f64], outputs: &mut [&mut [f32]]) -> Option<Fault> {
         // A tile's last column would take a whole line of lanes in each row.
         let stray = xs.len() % LANES;
-        let as_points =
-            ys.len() >= LANES && stray as f64 * self.cost.point < LANES as f64 * self.cost.grid;
+        let cost = self.work.dense;
+        let as_points = ys.len() >= LANES && stray as f64 * cost.point < LANES as f64 * cost.grid;
         let columns = if as_points {
             xs.len() - stray
         } else {

@@ -1,6 +1,6 @@
 //! Chooses the biome with the highest score.
 
-use super::Cost;
+use crate::expr::cost::Cost;
 use crate::kernel::boxes::BoxIndex;
 
 /// Takes each climate axis and then each weight, and gives a biome's index.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Cost;
 use crate::expr::bounds::Bounds;
+use crate::expr::cost::Cost;
 use crate::expr::program::Program;
 use crate::kernel::b_spline::{self, Taps};
 use crate::kernel::positions::Positions;
@@ -30,6 +30,8 @@ pub struct Coarse {
     /// Metres between lattice lines.
     step: f64,
     pub bounds: Bounds,
+    /// Nanoseconds for one value of the lattice.
+    value_cost: f64,
     /// Unique in the process.
     id: u64,
 }
@@ -45,6 +47,7 @@ impl Coarse {
     pub fn new(inner: Program, step: f64, bounds: Bounds) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
+            value_cost: inner.work.grid(step),
             inner,
             step,
             bounds,
@@ -66,9 +69,14 @@ impl Coarse {
 
     pub fn cost(&self) -> Cost {
         Cost {
-            grid: 0.3 + self.inner.cost.grid / 16.0,
-            point: 50.0 + self.inner.cost.point * 16.0,
+            grid: 0.3,
+            point: 50.0 + self.inner.work.dense.point * 16.0,
         }
+    }
+
+    /// A sample's share of the lattice, which is at most sixteen values.
+    pub fn unshared_cost(&self, step: f64) -> f64 {
+        (step / self.step).powi(2).min(16.0) * self.value_cost
     }
 
     fn grid(&self, [mut columns, mut rows]: [Vec<Taps>; 2], out: &mut [f32]) {

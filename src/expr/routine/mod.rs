@@ -4,13 +4,13 @@ mod biomes;
 mod coarse;
 mod spots;
 
-use std::iter::Sum;
 use std::sync::Arc;
 
 pub use self::biomes::BiomeChoice;
 pub use self::coarse::Coarse;
 pub use self::spots::{Candidates, Spots};
 use super::bounds::Bounds;
+use super::cost::Cost;
 use crate::kernel::fractal::Fractal;
 use crate::kernel::hash::Seed;
 use crate::kernel::noise_rs::NoiseRs;
@@ -38,15 +38,6 @@ pub enum Routine {
     Biome(Arc<BiomeChoice>),
 }
 
-/// Estimated nanoseconds per sample.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    /// On a tile.
-    pub grid: f64,
-    /// At scattered points.
-    pub point: f64,
-}
-
 impl Routine {
     /// Runs one that takes a position.
     pub fn sample(&self, positions: Positions, args: &[&[f32]], out: &mut [f32]) {
@@ -56,12 +47,7 @@ impl Routine {
             Self::Voronoi(voronoi) => voronoi.sample(positions, warp, out),
             Self::Random(seed) => places::random(*seed, positions, out),
             Self::Distance(segments) => places::distance(segments, positions, out),
-            Self::Raster(raster) => match positions {
-                Positions::Grid { x, y } => {
-                    raster.sample_grid(x, &y[..out.len() / x.len()], out, x.len())
-                }
-                Positions::Points { x, y } => raster.sample(x, y, out),
-            },
+            Self::Raster(raster) => raster.sample(positions, out),
             Self::NoiseRs(noise) => noise.sample(positions, out),
             Self::Coarse(coarse) => coarse.sample(positions, out),
             Self::Spots(spots) => spots.sample(positions, out),
@@ -88,14 +74,7 @@ impl Routine {
             Self::Fractal(_) => Bounds::new(-1.0, 1.0),
             Self::Voronoi(voronoi) => voronoi.bounds().into(),
             Self::Random(_) => Bounds::new(0.0, 1.0),
-            Self::Distance(segments) => {
-                let along = |axis: usize| args[axis].low.abs().max(args[axis].high.abs());
-                Bounds::new(
-                    0.0,
-                    (along(0) + along(1) + segments[0].start_offset()) * 1.000_001,
-                )
-                .rounded()
-            }
+            Self::Distance(_) => Bounds::new(0.0, f64::INFINITY),
             Self::Raster(raster) => raster.bounds().into(),
             Self::NoiseRs(noise) => noise.bounds().into(),
             Self::Coarse(coarse) => coarse.bounds,
@@ -127,7 +106,7 @@ impl Routine {
                 grid: 1.0,
                 point: 0.4 * segments.len() as f64,
             },
-            Self::Raster(_) => choose([0.2, 0.2, 3.0], 1.0),
+            Self::Raster(_) => choose([0.1, 0.1, 1.5], 1.0),
             Self::NoiseRs(noise) => Cost::flat(12.0 * noise.octaves as f64),
             Self::Coarse(coarse) => coarse.cost(),
             Self::Spots(spots) => spots.cost(),
@@ -136,6 +115,15 @@ impl Routine {
                 point: 3.0 + arguments as f64 / 4.0,
             },
             Self::Biome(choice) => choice.cost(),
+        }
+    }
+
+    /// What each sample adds to [`Self::cost`] when samples are `step` metres apart.
+    pub fn unshared_cost(&self, step: f64) -> f64 {
+        match self {
+            Self::Coarse(coarse) => coarse.unshared_cost(step),
+            Self::Spots(spots) => spots.unshared_cost(step),
+            _ => 0.0,
         }
     }
 
@@ -156,23 +144,5 @@ impl Routine {
             Self::Spots(spots) => spots.inner.memory() + Spots::CACHE_BYTES,
             _ => 2048,
         }
-    }
-}
-
-impl Cost {
-    pub fn flat(cost: f64) -> Self {
-        Self {
-            grid: cost,
-            point: cost,
-        }
-    }
-}
-
-impl Sum for Cost {
-    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
-        costs.fold(Self::default(), |sum, cost| Self {
-            grid: sum.grid + cost.grid,
-            point: sum.point + cost.point,
-        })
     }
 }

@@ -3,22 +3,27 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::f32::consts::PI;
-use std::ops::RangeInclusive;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use super::Cost;
 use crate::expr::bounds::Bounds;
+use crate::expr::cost::Cost;
 use crate::expr::program::Program;
 use crate::kernel::hash::Seed;
-use crate::kernel::places::{Cone, cones, spaced};
+use crate::kernel::places::{Cone, MAX_DARTS, cones, spaced_darts};
 use crate::kernel::positions::Positions;
+use crate::kernel::vector::LANES;
 
-/// The most darts thrown at a region.
-const MAX_DARTS: usize = 256;
 /// Samples that span more regions than this look their own up one at a time.
 const MAX_SHARED_REGIONS: f64 = 36.0;
+/// Samples that span more regions than this would gain nothing from the cache.
+const MAX_CACHED_REGIONS: f64 = 8192.0;
 /// Past this many regions from the origin there are no spots.
 const MAX_REGION: f64 = 1e15;
+
+/// A region's column and row.
+type Key = [i64; 2];
+/// The least and greatest x, and the same for y.
+type Extent = [[f64; 2]; 2];
 
 #[derive(Debug)]
 pub struct Spots {
@@ -28,6 +33,8 @@ pub struct Spots {
     /// No cone is wider than this.
     reach: f64,
     pub bounds: Bounds,
+    /// Nanoseconds to choose the cones of one region.
+    region_cost: f64,
     cache: RwLock<Cache>,
 }
 
@@ -45,7 +52,7 @@ pub struct Candidates {
 
 #[derive(Debug, Default)]
 struct Cache {
-    regions: HashMap<[i64; 2], Arc<[Cone]>>,
+    regions: HashMap<Key, Arc<[Cone]>>,
     bytes: usize,
 }
 
@@ -60,7 +67,9 @@ impl Spots {
             quantity.high.max(0.0) as f32,
             radius.low.clamp(0.0, widest) as f32,
         );
+        let candidate = inner.work.dense.point + inner.work.unshared(candidates.spacing);
         Self {
+            region_cost: 300.0 + candidates.darts() as f64 * (8.0 + candidate / 2.0),
             reach: radius.high.clamp(0.0, widest) * 1.000_001,
             bounds: Bounds::new(0.0, f64::from(highest) * 1.000_001).rounded(),
             cache: RwLock::default(),
@@ -71,60 +80,96 @@ impl Spots {
 
     pub fn sample(&self, positions: Positions, out: &mut [f32]) {
         let extent = positions.extent(out.len());
+        let regions = self.regions_around(extent);
+        if regions <= MAX_SHARED_REGIONS {
+            return self.sample_together(positions, extent, &mut Recent::default(), out);
+        }
+        let (mut recent, is_sparse) = (Recent::default(), regions > MAX_CACHED_REGIONS);
+        positions.each_line(out, |x, y, out| {
+            let line = Positions::Points { x, y };
+            let extent = line.extent(LANES);
+            if self.regions_around(extent) <= LANES as f64 {
+                return self.sample_together(line, extent, &mut recent, out);
+            }
+            cones(&[], line, out);
+            for ((height, &x), &y) in out.iter_mut().zip(x).zip(y) {
+                let point = [[x, x], [y, y]];
+                for key in self.keys(point) {
+                    if is_sparse && !recent.has(key) && !self.may_reach(key, [x, y]) {
+                        continue;
+                    }
+                    let cones = recent.get(self, key).iter();
+                    let near = cones.filter(|cone| cone.reaches(point));
+                    *height = near.fold(*height, |height, cone| cone.raise(height, x, y));
+                }
+            }
+        });
+    }
+
+    /// Scattered points are taken to share each region among sixteen.
+    pub fn cost(&self) -> Cost {
+        Cost {
+            grid: 0.3,
+            point: 50.0 + self.region_cost / 16.0,
+        }
+    }
+
+    /// A sample's share of the regions, which is at most all those that can reach it.
+    pub fn unshared_cost(&self, step: f64) -> f64 {
+        let share = (step / self.candidates.region_size).powi(2);
+        share.min(self.regions_around([[0.0; 2]; 2])) * self.region_cost
+    }
+
+    fn sample_together(
+        &self,
+        positions: Positions,
+        extent: Extent,
+        recent: &mut Recent,
+        out: &mut [f32],
+    ) {
+        let mut near = Vec::new();
+        for key in self.keys(extent) {
+            let cones = recent.get(self, key).iter();
+            near.extend(cones.filter(|cone| cone.reaches(extent)));
+        }
+        cones(&near, positions, out);
+    }
+
+    /// How many regions can reach into a box of this size, on average.
+    fn regions_around(&self, extent: Extent) -> f64 {
         let count = |[low, high]: [f64; 2]| {
             (high - low + 2.0 * self.reach) / self.candidates.region_size + 1.0
         };
-        if count(extent[0]) * count(extent[1]) <= MAX_SHARED_REGIONS {
-            let mut near = Vec::new();
-            self.each_region(extent, |cones| {
-                near.extend(cones.iter().filter(|cone| cone.reaches(extent)))
-            });
-            return cones(&near, positions, out);
-        }
-        cones(&[], positions, out);
-        for (index, height) in out.iter_mut().enumerate() {
-            let [x, y] = positions.get(index);
-            self.each_region([[x, x], [y, y]], |cones| {
-                *height = cones
-                    .iter()
-                    .fold(*height, |height, cone| cone.raise(height, x, y));
-            });
-        }
+        count(extent[0]) * count(extent[1])
     }
 
-    /// A tile shares its regions; scattered points are taken to share each among sixteen.
-    pub fn cost(&self) -> Cost {
-        let region = self.candidates.darts() as f64 * (40.0 + self.inner.cost.point);
-        Cost {
-            grid: 0.3 + region / 65_536.0,
-            point: 50.0 + region / 16.0,
-        }
-    }
-
-    /// Visits the cones of each region that can reach into a box.
-    fn each_region(&self, extent: [[f64; 2]; 2], mut visit: impl FnMut(&[Cone])) {
-        let [columns, rows] = extent.map(|[low, high]| -> RangeInclusive<i64> {
+    /// The regions that can reach into a box.
+    fn keys(&self, extent: Extent) -> impl Iterator<Item = Key> + use<> {
+        let [columns, rows] = extent.map(|[low, high]| {
             let index = |coordinate: f64| (coordinate / self.candidates.region_size).floor();
             let first = index(low - self.reach).max(-MAX_REGION);
             let last = index(high + self.reach).min(MAX_REGION);
-            let empty = low.is_nan() || low > high;
-            if empty {
-                RangeInclusive::new(1, 0)
+            let is_empty = low.is_nan() || low > high;
+            if is_empty {
+                0..0
             } else {
-                first as i64..=last as i64
+                first as i64..(last as i64).saturating_add(1)
             }
         });
-        if columns.is_empty() {
-            return;
-        }
-        for row in rows {
-            columns
-                .clone()
-                .for_each(|column| visit(&self.region([column, row])));
-        }
+        let rows = if columns.is_empty() { 0..0 } else { rows };
+        rows.flat_map(move |row| columns.clone().map(move |column| [column, row]))
     }
 
-    fn region(&self, key: [i64; 2]) -> Arc<[Cone]> {
+    /// Whether any of a region's candidates is near enough to a point. Most are not, and this costs
+    /// a fraction of choosing among them.
+    fn may_reach(&self, key: Key, [x, y]: [f64; 2]) -> bool {
+        let [xs, ys] = self.candidates.of(key);
+        let reach = self.reach * 1.000_001;
+        let is_near = |(a, b): (&f64, &f64)| (a - x).powi(2) + (b - y).powi(2) <= reach * reach;
+        xs.iter().zip(&ys).fold(false, |any, at| any | is_near(at))
+    }
+
+    fn region(&self, key: Key) -> Arc<[Cone]> {
         if let Some(cones) = self
             .cache
             .read()
@@ -146,11 +191,11 @@ impl Spots {
     }
 
     /// Accepts the most favourable candidates until their quantities reach the region's target.
-    fn choose(&self, key: [i64; 2]) -> Arc<[Cone]> {
+    fn choose(&self, key: Key) -> Arc<[Cone]> {
         let [xs, ys] = self.candidates.of(key);
-        let mut values = [(); 4].map(|()| vec![0.0; xs.len()]);
-        self.inner
-            .points(&xs, &ys, &mut values.each_mut().map(Vec::as_mut_slice));
+        let mut values = [[0.0; MAX_DARTS]; 4];
+        let mut values = values.each_mut().map(|values| &mut values[..xs.len()]);
+        self.inner.points(&xs, &ys, &mut values);
         let [density, quantity, radius, favorability] = values;
 
         let size = self.candidates.region_size;
@@ -162,26 +207,61 @@ impl Spots {
         let usable = |&n: &usize| {
             density[n] > 0.0 && quantity[n] > 0.0 && radius[n] > 0.0 && !favorability[n].is_nan()
         };
-        // Usually few are accepted, so a heap does less than a sort would.
-        let rank = |n: usize| {
-            let bits = (favorability[n] + 0.0).to_bits() as i32;
-            (if bits < 0 { bits ^ i32::MAX } else { bits }, Reverse(n))
-        };
-        let mut order: BinaryHeap<_> = (0..xs.len()).filter(usable).map(rank).collect();
-        let accept = |(_, Reverse(n)): (i32, Reverse<usize>)| {
+        let cone = |n: usize| {
             let radius = radius[n].min(size as f32);
-            let cone = Cone {
+            Cone {
                 centre: [xs[n], ys[n]],
                 radius,
                 peak: peak(quantity[n], radius),
-            };
-            let accepted = wanted > 0.0;
-            wanted -= f64::from(quantity[n]);
-            accepted.then_some(cone)
+            }
         };
-        std::iter::from_fn(|| order.pop())
-            .map_while(accept)
-            .collect()
+        let usable = (0..xs.len()).filter(usable);
+        let offered: f64 = usable.clone().map(|n| f64::from(quantity[n])).sum();
+        let mut accepted = Vec::with_capacity(xs.len());
+        if offered * 1.000_001 < wanted {
+            accepted.extend(usable.map(cone));
+            return accepted.into();
+        }
+        // Usually few are accepted, so a heap does less than a sort would.
+        let rank = |n: usize| {
+            let bits = (favorability[n] + 0.0).to_bits() as i32;
+            (
+                if bits < 0 { bits ^ i32::MAX } else { bits },
+                Reverse(n as u32),
+            )
+        };
+        let mut order: BinaryHeap<_> = usable.map(rank).collect();
+        while wanted > 0.0
+            && let Some((_, Reverse(n))) = order.pop()
+        {
+            accepted.push(cone(n as usize));
+            wanted -= f64::from(quantity[n as usize]);
+        }
+        accepted.into()
+    }
+}
+
+/// The regions that a block has just used. A region lives at its key modulo the side.
+#[derive(Default)]
+struct Recent([[Slot; Self::SIDE]; Self::SIDE]);
+
+type Slot = Option<(Key, Arc<[Cone]>)>;
+
+impl Recent {
+    const SIDE: usize = 4;
+
+    fn slot(&mut self, [column, row]: Key) -> &mut Slot {
+        &mut self.0[row as usize % Self::SIDE][column as usize % Self::SIDE]
+    }
+
+    fn has(&mut self, key: Key) -> bool {
+        self.slot(key).as_ref().is_some_and(|held| held.0 == key)
+    }
+
+    fn get(&mut self, spots: &Spots, key: Key) -> &[Cone] {
+        let slot = self.slot(key);
+        slot.take_if(|held| held.0 != key);
+        &slot.get_or_insert_with(|| (key, spots.region(key))).1
     }
 }
 
@@ -198,20 +278,15 @@ impl Candidates {
 
     /// Throws darts at a region, half a spacing in from its borders, and keeps each that is a
     /// spacing from all those kept before it. Returns this layer's x and y.
-    fn of(&self, key: [i64; 2]) -> [Vec<f64>; 2] {
-        const STEPS: f32 = 16_777_216.0;
+    fn of(&self, key: Key) -> [Vec<f64>; 2] {
         let seed = self.seed.with(key[0] as u64).with(key[1] as u64);
         let side = self.region_size - self.spacing;
-        let apart = (self.spacing / side * 1.000_001) as f32;
-        let dart = |number: usize| {
-            let bits = seed.with(number as u64).0;
-            [bits >> 40, bits & 0xff_ffff].map(|steps| steps as u32 as f32 / STEPS)
-        };
-        let [us, vs] = spaced((0..self.darts()).map(dart), apart);
-        [(us, key[0]), (vs, key[1])].map(|(shares, index)| {
-            let start = index as f64 * self.region_size + self.spacing / 2.0;
-            let own = shares.into_iter().skip(self.layer).step_by(self.layers);
-            own.map(|share| start + f64::from(share) * side).collect()
+        let kept = spaced_darts(seed, self.darts(), (self.spacing / side * 1.000_001) as f32);
+        [0, 1].map(|axis| {
+            let start = key[axis] as f64 * self.region_size + self.spacing / 2.0;
+            let shares = &kept.places[axis][self.layer.min(kept.len)..kept.len];
+            let own = shares.iter().step_by(self.layers);
+            own.map(|&share| start + f64::from(share) * side).collect()
         })
     }
 }

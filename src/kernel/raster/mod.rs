@@ -8,6 +8,7 @@ use std::sync::Arc;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::positions::Positions;
 use super::simd::level;
 
 /// Pixels stored past each edge, so that no tap needs a test.
@@ -64,15 +65,16 @@ impl Raster {
         }
     }
 
-    /// The value at each `(xs[n], ys[n])`. Any position is safe, and NaN reads as far south-west.
-    pub fn sample(&self, xs: &[f64], ys: &[f64], out: &mut [f32]) {
-        dispatch!(level(), simd => sample::points(simd, self, xs, ys, out));
-    }
-
-    /// Writes the value at `(xs[i], ys[j])` to `out[j * row_stride + i]`, with the bits of
-    /// [`Self::sample`].
-    pub fn sample_grid(&self, xs: &[f64], ys: &[f64], out: &mut [f32], row_stride: usize) {
-        dispatch!(level(), simd => sample::grid(simd, self, xs, ys, out, row_stride));
+    /// Writes the value at each position. Any position is safe, and NaN reads as far south-west.
+    pub fn sample(&self, positions: Positions, out: &mut [f32]) {
+        match positions {
+            Positions::Grid { x, y } => {
+                dispatch!(level(), simd => sample::grid(simd, self, [x, y], out))
+            }
+            Positions::Points { x, y } => {
+                dispatch!(level(), simd => sample::points(simd, self, [x, y], out))
+            }
+        }
     }
 
     /// No sample lies outside these.
@@ -128,15 +130,18 @@ impl Pixels {
             }
         }
         let bounds = extremes(&columns);
-        // A run of samples reads one row more than each of them uses.
-        columns.reserve_exact(1);
-        columns.push(0.0);
         Self {
             size,
             repeats: edge == Edge::Repeat,
             bounds,
             columns,
         }
+    }
+
+    /// From one column to the next.
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.size[1] + 2 * PAD
     }
 }
 

@@ -1,123 +1,124 @@
 //! The loops that sample a raster.
 //!
 //! A sample blends 4 by 4 pixels, along x and then along y, each time as
-//! `p1 + (w0 * (p0 - p1) + w2 * (p2 - p1) + w3 * (p3 - p1))`, with nothing fused. In that form flat
-//! ground stays exactly flat. The result is clamped to the pixels' own range.
+//! `p1 + w0 (p0 - p1) + w2 (p2 - p1) + w3 (p3 - p1)`, in three fused steps. In that form flat ground
+//! stays exactly flat. The result is clamped to the pixels' own range.
 
-use fearless_simd::{f32x4, f32x16, prelude::*, u32x16};
-use fearless_simd_macros::simd;
+use fearless_simd::prelude::*;
 
 use super::{Filter, PAD, Pixels, Raster};
-use crate::kernel::run::{self, RUN};
+use crate::kernel::vector::{
+    Doubles, Exact, Floats, LANES, Words, align_stack, load, lookup, splat, store, vectors, width,
+};
 
-/// Coordinates whose taps are worked out together.
-const BATCH: usize = 8 * RUN;
-/// A run that spans more columns of pixels than this fetches them sample by sample.
-const MOST_COLUMNS: u32 = 6;
+/// Columns or rows of a grid whose taps are worked out together.
+const BATCH: usize = 4 * LANES;
 
-/// Where a batch of coordinates falls on one axis. Entries past the batch's end are stale but valid.
+/// Where a vector of coordinates falls on one axis.
 #[derive(Clone, Copy)]
-struct Taps {
+struct Taps<S: Simd> {
     /// The padded index of `p0`.
-    first: [u32; BATCH],
+    first: Words<S>,
     /// `w0`, `w2` and `w3`.
-    weights: [[f32; BATCH]; 3],
+    weights: [Floats<S>; 3],
 }
 
-impl Taps {
-    const NONE: Self = Self {
-        first: [0; BATCH],
-        weights: [[0.0; BATCH]; 3],
-    };
+/// `p1`, and the other three pixels of a row minus it.
+type Row<S> = [Floats<S>; 4];
 
-    #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, at: usize) -> (u32x16<S>, [f32x16<S>; 3]) {
-        let [w0, w2, w3] = &self.weights;
-        let weights = [
-            f32x16::from_slice(simd, &w0[at..at + RUN]),
-            f32x16::from_slice(simd, &w2[at..at + RUN]),
-            f32x16::from_slice(simd, &w3[at..at + RUN]),
-        ];
-        (u32x16::from_slice(simd, &self.first[at..at + RUN]), weights)
+/// Takes whole lines of points.
+#[inline(always)]
+pub fn points<S: Simd>(simd: S, raster: &Raster, [xs, ys]: [&[f64]; 2], out: &mut [f32]) {
+    align_stack();
+    let (axes, [low, high]) = ([0, 1].map(|n| Axis::new(raster, n)), raster.bounds());
+    let mut window = Window::empty(simd);
+    for at in vectors::<S>(out.len()) {
+        let (x, y) = (axes[0].taps(simd, xs, at), axes[1].taps(simd, ys, at));
+        let column = window.blend_along_x(&raster.pixels, x, y.first);
+        store(blend::<S>(column, y.weights).within(low, high), out, at);
     }
 }
 
-#[simd]
-pub fn points<S: Simd>(simd: S, raster: &Raster, xs: &[f64], ys: &[f64], out: &mut [f32]) {
-    let [mut x, mut y] = [Taps::NONE; 2];
-    let batches = xs.chunks(BATCH).zip(ys.chunks(BATCH));
-    for ((xs, ys), out) in batches.zip(out.chunks_mut(BATCH)) {
-        taps(simd, raster, 0, xs, &mut x);
-        taps(simd, raster, 1, ys, &mut y);
-        for (n, out) in out.chunks_mut(RUN).enumerate() {
-            let (first_rows, weights) = y.run(simd, n * RUN);
-            let rows = blend_along_x(&raster.pixels, x.run(simd, n * RUN), first_rows);
-            store(blend(rows, weights), raster.bounds(), out);
-        }
-    }
-}
-
+/// Takes whole lines of columns, and rows that spare values fill out to a line.
+///
 /// Rows of samples that fall between the same two rows of pixels share their blend along x.
-#[simd]
-pub fn grid<S: Simd>(
-    simd: S,
-    raster: &Raster,
-    xs: &[f64],
-    ys: &[f64],
-    out: &mut [f32],
-    row_stride: usize,
-) {
-    let [mut x, mut y] = [Taps::NONE; 2];
-    let mut rows = [[f32x16::splat(simd, 0.0); 4]; BATCH / RUN];
-    for (band, ys) in ys.chunks(BATCH).enumerate() {
-        taps(simd, raster, 1, ys, &mut y);
-        for (strip, xs) in xs.chunks(BATCH).enumerate() {
-            taps(simd, raster, 0, xs, &mut x);
-            for j in 0..ys.len() {
-                let moved = j == 0 || y.first[j] != y.first[j - 1];
-                let weights = [
-                    f32x16::splat(simd, y.weights[0][j]),
-                    f32x16::splat(simd, y.weights[1][j]),
-                    f32x16::splat(simd, y.weights[2][j]),
-                ];
-                let out = &mut out[(band * BATCH + j) * row_stride + strip * BATCH..][..xs.len()];
-                for (n, (out, rows)) in out.chunks_mut(RUN).zip(&mut rows).enumerate() {
-                    if moved {
-                        let first_rows = u32x16::splat(simd, y.first[j]);
-                        *rows = blend_along_x(&raster.pixels, x.run(simd, n * RUN), first_rows);
-                    }
-                    store(blend(*rows, weights), raster.bounds(), out);
+#[inline(always)]
+pub fn grid<S: Simd>(simd: S, raster: &Raster, [xs, ys]: [&[f64]; 2], out: &mut [f32]) {
+    align_stack();
+    let (axes, [low, high]) = ([0, 1].map(|n| Axis::new(raster, n)), raster.bounds());
+    let mut window = Window::empty(simd);
+    let (mut firsts, mut weights) = ([0; BATCH], [[0.0; BATCH]; 3]);
+    for (ys, out) in ys.chunks(BATCH).zip(out.chunks_mut(BATCH * xs.len())) {
+        for at in vectors::<S>(ys.len()) {
+            let y = axes[1].taps(simd, ys, at);
+            store(y.first, &mut firsts, at);
+            for (weight, weights) in y.weights.into_iter().zip(&mut weights) {
+                store(weight, weights, at);
+            }
+        }
+        for at in vectors::<S>(xs.len()) {
+            let x = axes[0].taps(simd, xs, at);
+            let (mut column, mut last) = ([splat(simd, 0.0); 4], u32::MAX);
+            for (j, out) in (0..BATCH).zip(out.chunks_exact_mut(xs.len())) {
+                if firsts[j] != last {
+                    last = firsts[j];
+                    column = window.blend_along_x(&raster.pixels, x, Words::<S>::splat(simd, last));
                 }
+                let [w0, w2, w3] = &weights;
+                let weights = [splat(simd, w0[j]), splat(simd, w2[j]), splat(simd, w3[j])];
+                store(blend::<S>(column, weights).within(low, high), out, at);
             }
         }
     }
 }
 
-#[simd]
-fn taps<S: Simd>(_: S, raster: &Raster, axis: usize, coordinates: &[f64], out: &mut Taps) {
-    // Adding 2^52 leaves a whole number in the low bits, which vectorises where a cast does not.
-    const TO_INDEX: f64 = ((1_u64 << 52) + PAD as u64 - 1) as f64;
-    let origin = raster.placement.origin[axis];
-    let scale = 1.0 / raster.placement.spacing[axis];
-    let pixels = raster.pixels.size[axis] as f64;
-    let shift = f64::from(raster.filter == Filter::Nearest) / 2.0;
-    let mut fractions = [0.0; BATCH];
-    for ((first, fraction), &coordinate) in
-        out.first.iter_mut().zip(&mut fractions).zip(coordinates)
-    {
-        let mut at = (coordinate - origin) * scale + shift;
-        if raster.pixels.repeats {
-            at -= (at / pixels).floor() * pixels;
+/// From metres to pixels.
+struct Axis {
+    origin: f64,
+    scale: f64,
+    shift: f64,
+    pixels: f64,
+    repeats: bool,
+    polynomials: [[f32; 4]; 3],
+}
+
+impl Axis {
+    fn new(raster: &Raster, axis: usize) -> Self {
+        Self {
+            origin: raster.placement.origin[axis],
+            scale: 1.0 / raster.placement.spacing[axis],
+            shift: f64::from(raster.filter == Filter::Nearest) / 2.0,
+            pixels: raster.pixels.size[axis] as f64,
+            repeats: raster.pixels.repeats,
+            polynomials: raster.filter.polynomials(),
         }
-        let at = if at > -2.0 { at } else { -2.0 };
-        let at = if at < pixels + 1.0 { at } else { pixels + 1.0 };
-        *first = (at.floor() + TO_INDEX).to_bits() as u32;
-        *fraction = (at - at.floor()) as f32;
     }
-    for (weights, [a, b, c, d]) in out.weights.iter_mut().zip(raster.filter.polynomials()) {
-        for (weight, t) in weights.iter_mut().zip(&fractions) {
-            *weight = ((a * t + b) * t + c) * t + d;
+
+    #[inline(always)]
+    fn taps<S: Simd>(&self, simd: S, coordinates: &[f64], at: usize) -> Taps<S> {
+        let coordinates = &coordinates[at..at + width::<S>()];
+        let (low_index, low) = self.split::<S>(load(simd, coordinates, 0));
+        let (high_index, high) = self.split::<S>(load(simd, coordinates, width::<S>() / 2));
+        let t: Floats<S> = low.narrow(high);
+        let mut weights = [t; 3];
+        for (weight, [a, b, c, d]) in weights.iter_mut().zip(self.polynomials) {
+            *weight = t.fma(a, b).fma(t, c).fma(t, d);
         }
+        let first = low_index.unzip_low(high_index);
+        Taps { first, weights }
+    }
+
+    /// The index of `p0` in every second word, and the fraction of a pixel.
+    #[inline(always)]
+    fn split<S: Simd>(&self, coordinate: Doubles<S>) -> (Words<S>, Doubles<S>) {
+        // Adding 2^52 leaves a whole number in the low bits.
+        const TO_INDEX: f64 = ((1_u64 << 52) + PAD as u64 - 1) as f64;
+        let mut at = (coordinate - self.origin).fma(self.scale, self.shift);
+        if self.repeats {
+            at -= (at / self.pixels).floor() * self.pixels;
+        }
+        let at = at.greater(-2.0).lesser(self.pixels + 1.0);
+        ((at.floor() + TO_INDEX).to_bits().bitcast(), at - at.floor())
     }
 }
 
@@ -142,86 +143,121 @@ impl Filter {
     }
 }
 
-/// For each sample of a run, its four rows of pixels from `first_rows` up, each blended along x.
-#[inline(always)]
-fn blend_along_x<S: Simd>(
-    pixels: &Pixels,
-    (first_columns, weights): (u32x16<S>, [f32x16<S>; 3]),
-    first_rows: u32x16<S>,
-) -> [f32x16<S>; 4] {
-    let (simd, stride) = (first_rows.simd, pixels.size[1] + 2 * PAD);
-    let (west, south) = (first_columns.reduce_min(), first_rows.reduce_min());
-    let (across, up) = (first_columns - west, first_rows - south);
-    if (across.simd_ge(MOST_COLUMNS) | up.simd_gt(1)).any_true() {
-        let corners = first_columns * stride as u32 + first_rows;
-        let columns = fetch_each(&pixels.columns, stride, corners);
-        let mut rows = columns[0];
-        for (j, row) in rows.iter_mut().enumerate() {
-            *row = blend(
-                [columns[0][j], columns[1][j], columns[2][j], columns[3][j]],
-                weights,
-            );
+/// The pixels of a few cells, one cell to a lane, in columns of four. Neighbouring samples look
+/// theirs up here.
+struct Window<S: Simd> {
+    corner: [u32; 2],
+    rows: [Row<S>; 4],
+}
+
+impl<S: Simd> Window<S> {
+    const CELLS: [u32; 2] = [width::<S>() as u32 / 4, 4];
+
+    #[inline(always)]
+    fn empty(simd: S) -> Self {
+        Self {
+            corner: [u32::MAX / 2; 2],
+            rows: [[splat(simd, 0.0); 4]; 4],
         }
-        return rows;
     }
-    // The run lies in a few cells, so each pixel is fetched once, for all the lanes that use it.
-    let mut taps = [[weights[0]; 4]; 5];
-    for shift in 0..across.reduce_max() + 1 {
-        let here = across.simd_eq(shift);
-        let corner = (west + shift) as usize * stride + south as usize;
-        for i in 0..4 {
-            let column = &pixels.columns[corner + i * stride..][..5];
-            for (taps, &pixel) in taps.iter_mut().zip(column) {
-                taps[i] = here.select(f32x16::splat(simd, pixel), taps[i]);
+
+    /// For each sample, its four rows of pixels from `first_rows` up, each blended along x.
+    #[inline(always)]
+    fn blend_along_x(&mut self, pixels: &Pixels, x: Taps<S>, first_rows: Words<S>) -> Row<S> {
+        let (simd, firsts) = (first_rows.token(), [x.first, first_rows]);
+        let mut rows = self.rows;
+        if Self::holds(self.corner, firsts) || self.move_to(pixels, firsts) {
+            let lane = ((x.first - self.corner[0]) << 2) + (first_rows - self.corner[1]);
+            for (row, table) in rows.iter_mut().zip(&self.rows) {
+                for (term, &table) in row.iter_mut().zip(table) {
+                    *term = lookup(simd, table, lane);
+                }
             }
+        } else {
+            rows = fetch_each::<S>(pixels, firsts);
+        }
+        let [a, b, c, d] = rows;
+        differences::<S>([
+            blend::<S>(a, x.weights),
+            blend::<S>(b, x.weights),
+            blend::<S>(c, x.weights),
+            blend::<S>(d, x.weights),
+        ])
+    }
+
+    #[inline(always)]
+    fn holds(corner: [u32; 2], [x, y]: [Words<S>; 2]) -> bool {
+        ((x - corner[0]).simd_lt(Self::CELLS[0]) & (y - corner[1]).simd_lt(Self::CELLS[1]))
+            .all_true()
+    }
+
+    /// Moves to hold some cells, unless they are too far apart.
+    #[inline(always)]
+    fn move_to(&mut self, pixels: &Pixels, firsts: [Words<S>; 2]) -> bool {
+        let mut corner = [0; 2];
+        for axis in 0..2 {
+            let (least, most) = (firsts[axis].reduce_min(), firsts[axis].reduce_max());
+            let Some(spare) = (Self::CELLS[axis] - 1).checked_sub(most - least) else {
+                return false;
+            };
+            let last = (pixels.size[axis] + 2 * PAD) as u32 - 3 - Self::CELLS[axis];
+            corner[axis] = least.saturating_sub(spare / 2).min(last);
+        }
+        let (simd, stride) = (firsts[0].token(), pixels.stride());
+        let block = &pixels.columns[corner[0] as usize * stride + corner[1] as usize..];
+        let mut columns = [[0.0; 7]; LANES / 4 + 3];
+        for (i, column) in columns[..width::<S>() / 4 + 3].iter_mut().enumerate() {
+            column.copy_from_slice(&block[i * stride..][..7]);
+        }
+        for (j, row) in self.rows.iter_mut().enumerate() {
+            for (i, tap) in row.iter_mut().enumerate() {
+                let mut lanes = [[0.0; 4]; LANES / 4];
+                for (cell, column) in lanes.iter_mut().zip(&columns[i..]) {
+                    cell.copy_from_slice(&column[j..j + 4]);
+                }
+                *tap = load(simd, lanes.as_flattened(), 0);
+            }
+            *row = differences::<S>(*row);
+        }
+        self.corner = corner;
+        true
+    }
+}
+
+/// Each lane's own pixels.
+#[inline(always)]
+fn fetch_each<S: Simd>(pixels: &Pixels, [x, y]: [Words<S>; 2]) -> [Row<S>; 4] {
+    let (simd, stride) = (x.token(), pixels.stride());
+    let mut fetched = [[[0.0; 4]; LANES]; 4];
+    for (lane, &corner) in (x * stride as u32 + y).as_slice().iter().enumerate() {
+        let block = &pixels.columns[corner as usize..][..3 * stride + 4];
+        for (i, column) in fetched.iter_mut().enumerate() {
+            column[lane].copy_from_slice(&block[i * stride..i * stride + 4]);
         }
     }
-    let (mut rows, lower) = (taps[0], up.simd_eq(0));
-    let mut below = blend(taps[0], weights);
-    for j in 0..4 {
-        let above = blend(taps[j + 1], weights);
-        (rows[j], below) = (lower.select(below, above), above);
+    let mut rows = [[splat(simd, 0.0); 4]; 4];
+    for (i, column) in fetched.iter().enumerate() {
+        let mut quarters = rows[0];
+        for (n, quarter) in quarters.iter_mut().enumerate() {
+            *quarter = load(simd, column.as_flattened(), n * width::<S>());
+        }
+        let (even_a, odd_a) = quarters[0].deinterleave(quarters[1]);
+        let (even_b, odd_b) = quarters[2].deinterleave(quarters[3]);
+        (rows[0][i], rows[2][i]) = even_a.deinterleave(even_b);
+        (rows[1][i], rows[3][i]) = odd_a.deinterleave(odd_b);
+    }
+    for row in &mut rows {
+        *row = differences::<S>(*row);
     }
     rows
 }
 
-/// Each lane's 4 by 4 pixels, by column and then by row.
 #[inline(always)]
-fn fetch_each<S: Simd>(pixels: &[f32], stride: usize, corners: u32x16<S>) -> [[f32x16<S>; 4]; 4] {
-    let simd = corners.simd;
-    let mut fetched = [[f32x4::splat(simd, 0.0); RUN]; 4];
-    for (lane, &corner) in corners.as_slice().iter().enumerate() {
-        let block = &pixels[corner as usize..][..3 * stride + 4];
-        for (i, column) in fetched.iter_mut().enumerate() {
-            column[lane] = f32x4::from_slice(simd, &block[i * stride..i * stride + 4]);
-        }
-    }
-    let mut columns = [[f32x16::splat(simd, 0.0); 4]; 4];
-    for (column, lanes) in columns.iter_mut().zip(&fetched) {
-        for (quarter, [a, b, c, d]) in column.iter_mut().zip(lanes.as_chunks().0) {
-            *quarter = a.combine(*b).combine(c.combine(*d));
-        }
-        let ((even_a, odd_a), (even_b, odd_b)) = (
-            column[0].deinterleave(column[1]),
-            column[2].deinterleave(column[3]),
-        );
-        (column[0], column[2]) = even_a.deinterleave(even_b);
-        (column[1], column[3]) = odd_a.deinterleave(odd_b);
-    }
-    columns
+fn differences<S: Simd>([p0, p1, p2, p3]: [Floats<S>; 4]) -> Row<S> {
+    [p1, p0 - p1, p2 - p1, p3 - p1]
 }
 
 #[inline(always)]
-fn blend<S: Simd>([p0, p1, p2, p3]: [f32x16<S>; 4], [w0, w2, w3]: [f32x16<S>; 3]) -> f32x16<S> {
-    p1 + (w0 * (p0 - p1) + w2 * (p2 - p1) + w3 * (p3 - p1))
-}
-
-#[inline(always)]
-fn store<S: Simd>(value: f32x16<S>, [low, high]: [f32; 2], out: &mut [f32]) {
-    let (low, high) = (
-        f32x16::splat(value.simd, low),
-        f32x16::splat(value.simd, high),
-    );
-    let value = value.simd_lt(low).select(low, value);
-    run::store(value.simd_gt(high).select(high, value), out);
+fn blend<S: Simd>([p1, d0, d2, d3]: Row<S>, [w0, w2, w3]: [Floats<S>; 3]) -> Floats<S> {
+    w3.fma(d3, w2.fma(d2, w0.fma(d0, p1)))
 }

@@ -11,6 +11,7 @@ pub const MAX_SEARCH_RADIUS: u32 = 4096;
 
 /// Which of the places that pass the filters a search wants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Goal {
     /// The lowest.
     Lowest,
@@ -48,6 +49,7 @@ pub struct Search {
 
 /// The place that a search found.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Found {
     /// x, y and height.
     pub position: [f64; 3],

@@ -276,7 +276,7 @@ fn evaluate(
     grid: &Grid,
     values: &mut Vec<f32>,
 ) -> Result<(), QueryError> {
-    let each_ns = 1.0 + sampler.grid_cost();
+    let each_ns = 1.0 + sampler.grid_cost(grid.step());
     samples.meter.spend(grid.samples() as f64 * each_ns)?;
     values.resize(grid.samples(), 0.0);
     Ok(sampler.grid(grid, &mut [values])?)

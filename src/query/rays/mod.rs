@@ -36,6 +36,7 @@ pub struct Ray {
 
 /// Where a ray first meets the ground.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Hit {
     /// Metres from the origin.
     pub distance: f64,
@@ -94,13 +95,21 @@ impl Ground<'_> {
 }
 
 impl Ray {
-    /// The segment from one point to another, for line of sight.
+    /// The segment from one point to another, for line of sight. They may be the same.
     pub fn between(from: [f64; 3], to: [f64; 3]) -> Self {
         let direction = [0, 1, 2].map(|axis| to[axis] - from[axis]);
         Self {
             origin: from,
-            direction,
-            max_distance: length(direction),
+            direction: if from == to {
+                [0.0, 0.0, 1.0]
+            } else {
+                direction
+            },
+            max_distance: if from == to {
+                f64::MIN_POSITIVE
+            } else {
+                length(direction)
+            },
         }
     }
 

@@ -41,6 +41,7 @@ const MAX_PLANES: u32 = 28;
 
 /// Why heights could not be packed or unpacked.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum PackError {
     /// A height is not finite, or is more than [`MAX_STEPS`] steps from zero.
     #[error(

@@ -252,3 +252,57 @@ fn a_missing_or_corrupt_image_is_an_error_at_its_line() {
         assert!(error.files().iter().any(|file| file.ends_with("map.png")));
     }
 }
+
+#[test]
+fn the_fingerprint_knows_which_definition_reads_which_image() {
+    let [dark, light] = [0, 255].map(|grey| png(&[grey; 2], png::Compression::Fast));
+    let [first, second] = [["a", "b"], ["b", "a"]].map(|[own, included]| {
+        let field = |name| format!("[fields]\n{name} = \"image('m.png', x, y)\"\n");
+        let main = format!("include = ['sub/i.toml']\n{}height = 'a - b'", field(own));
+        let included = field(included);
+        open(&[
+            ("main.toml", main.as_bytes()),
+            ("sub/i.toml", included.as_bytes()),
+            ("m.png", &dark),
+            ("sub/m.png", &light),
+        ])
+        .unwrap()
+    });
+    assert_ne!(first.height_range(), second.height_range());
+    assert_ne!(first.fingerprint(), second.fingerprint());
+}
+
+#[test]
+fn a_files_name_may_have_its_accents_composed_or_apart() {
+    let image = png(&[9; 2], png::Compression::Fast);
+    for name in ["caf\u{e9}.png", "cafe\u{301}.png"] {
+        let text = format!("fields.height = \"image('{name}', x, y)\"");
+        open(&[("main.toml", text.as_bytes()), (name, &image)]).unwrap();
+    }
+}
+
+#[test]
+fn each_way_of_reading_an_image_counts_as_a_copy() {
+    let image = png(&[9; 2], png::Compression::Fast);
+    let with = |height: &str| {
+        let text =
+            format!("params.k = {{ default = 0, min = 0, max = 9 }}\nfields.height = \"{height}\"");
+        open(&[("main.toml", text.as_bytes()), ("m.png", &image)])
+    };
+    let terms: Vec<_> = (0..4200)
+        .map(|k| format!("image('m.png', x, y, edge = {k})"))
+        .collect();
+    assert!(
+        with(&terms.join("+"))
+            .unwrap_err()
+            .to_string()
+            .contains("once for each")
+    );
+
+    let world = with("image('m.png', x, y, edge = k)").unwrap();
+    let params = [("k".into(), 5.0)].into();
+    let other = world
+        .with(&terrain::world::Overrides { seed: None, params })
+        .unwrap();
+    assert!(other.memory() > world.memory());
+}

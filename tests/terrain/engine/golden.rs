@@ -25,7 +25,7 @@ const EXPRESSIONS: &[&str] = &[
     "voronoi(x, y, 20, metric = 'chebyshev')", "random(x, y, 'dice')", "spots(x, y, 100, 15, 2 + a / 2, 900, 12 + b, a, 5, 1, 2)",
     "noise_rs('perlin', x / 30, y / 30, 1)", "noise_rs('ridged_multi', x, y, 2, 0.01)", "noise_rs('fbm', x, y, 3, 0.02, source = 'open_simplex')",
     "distance_to_points(x, y, [[0, 0], [30, 9], [-9e8, 9e8]])", "distance_to_path(x, y, [[0, 0], [30, 9], [-9e8, 9e8]])", "at(a, y + b, x / 3)",
-    "slope(a, 0.5)", "coarse(a, 11)", "template('height', x * 40, y * 40)", "image('ramp.png', x, y, 9, edge = 'repeat')", "in_biome('wet')",
+    "perlin(floor(x / 8), round(y), 5) + max(0.1, 0)", "slope(a, 0.5)", "coarse(a, 11)", "template('height', x * 40, y * 40)", "image('ramp.png', x, y, 9, edge = 'repeat')", "in_biome('wet')",
 ];
 
 const PRELUDE: &str = "seed = 'golden'

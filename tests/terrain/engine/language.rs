@@ -306,7 +306,7 @@ fn height_range_clamps_the_height_for_every_reader_and_bounds_are_proven_without
         ("7", Some([7.0, 7.0])),
         ("1 / x", None),
         ("1 - hypot(x, y) / 1400", None),
-        ("y / 1e7", Some([-100.0, 100.0])),
+        ("y / 1e7", None),
     ] {
         assert_eq!(world_of(expression).height_range(), range, "{expression}");
     }
@@ -425,4 +425,25 @@ fn spots_meet_their_density_and_layers_do_not_overlap() {
             .chunks(200)
             .all(|row| row[..120].iter().all(|&height| height == 0.0))
     );
+}
+
+#[test]
+fn noise_of_a_stepped_position_keeps_its_bounds_and_distance_has_none() {
+    let range = |height| super::world_of(height).height_range();
+    assert_eq!(
+        range("100 * perlin(floor(x / 8), voronoi(x, y, 9, 'site_y'), 30)"),
+        Some([-100.0, 100.0])
+    );
+    assert_eq!(range("perlin(x, y, 30) + x / 40000"), None);
+}
+
+#[test]
+fn picking_among_constants_keeps_them_whole() {
+    for picked in [
+        "max(500000001, 0)",
+        "clamp(500000001, 0, 1e9)",
+        "if(1, abs(-500000001), 0)",
+    ] {
+        assert_eq!(super::value_at(&format!("x - {picked}"), 5e8, 0.0), -1.0);
+    }
 }

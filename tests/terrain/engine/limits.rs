@@ -120,3 +120,46 @@ fn endless_mistakes_give_a_bounded_report() {
     .unwrap_err();
     assert!((2..=60).contains(&error.problems().len()));
 }
+
+#[test]
+fn work_that_a_short_file_could_hide_is_refused() {
+    let long_seed = format!("let s = '{}';\n", "a".repeat(100_000));
+    for (height, fault) in [
+        (
+            long_seed + &lines(1000, |_| "random(x, y, s) +".into()) + "0",
+            "terms",
+        ),
+        (
+            "spots(x, y, 16, 1, spots(x, y, 0.16, 0.01, 1, 0.001, 0.16), 1, 16)".into(),
+            "far from any other",
+        ),
+        (
+            "perlin(x, y, 1e-6)".into(),
+            "`wavelength` must be at least 7.2e-4",
+        ),
+        (
+            "voronoi(x * 1e9, y, 10)".into(),
+            "`wavelength` must be at least",
+        ),
+    ] {
+        let error = World::parse("test", &file_of(&height))
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains(fault), "{error}");
+    }
+}
+
+#[test]
+fn the_estimated_cost_of_spots_and_coarse_rises_once_samples_share_nothing() {
+    for height in [
+        "spots(x, y, 500, 40, 1, 900, 20)",
+        "coarse(simplex(x, y, 90, 8), 32)",
+    ] {
+        let world = world(&file_of(height));
+        let cost = |step| world.height().grid_cost(step);
+        assert!(
+            cost(1e4) > 20.0 * cost(1.0) && cost(1e9) == cost(1e4),
+            "{height}"
+        );
+    }
+}

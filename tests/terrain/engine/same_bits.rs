@@ -67,10 +67,19 @@ fn random_programs_match_the_reference_as_grids_and_points_on_every_instruction_
             .join(", ")
     ));
     let (mut finite, mut compared) = (0, 0);
+    let mut refused = 0;
     for seed in 0..program_count() {
         let (program, mut random) = (Generator::program(seed), Rng::with_seed(!seed));
         let (text, grid) = (program.text(), any_grid(&mut random));
-        let world = world(&text);
+        let world = match World::parse("test", &text) {
+            Ok(world) => world,
+            // Scaling a position again and again can leave a lattice too fine for it.
+            Err(error) if error.to_string().contains("`wavelength` must be at least") => {
+                refused += 1;
+                continue;
+            }
+            Err(error) => panic!("{error}"),
+        };
         let names = world.fields();
         let fields: Vec<_> = names.iter().map(|name| Output::Field(name)).collect();
         let context = || format!("program {seed} on {grid:?}:\n{text}");
@@ -129,6 +138,7 @@ fn random_programs_match_the_reference_as_grids_and_points_on_every_instruction_
             }
         }
     }
+    assert!(refused * 50 <= program_count(), "{refused} were refused");
     assert!(
         finite * 10 > compared * 8,
         "only {finite} of {compared} values were numbers"
@@ -259,6 +269,26 @@ fn shuffled_and_lone_points_are_the_grid_s_samples() {
             bits(&super::at_points(&world, &x, &y))
                 .into_iter()
                 .eq(batch.iter().map(|&n| expected[n]))
+        );
+    }
+}
+
+#[test]
+fn spots_have_the_same_bits_however_far_apart_the_samples_are() {
+    let world = super::world_of("spots(x, y, 100, 9, 3, 900, 4 + 8 * random(x, y), random(y, x))");
+    for spacing in [0.7, 23.0, 90.0, 1234.5, 1e6] {
+        let grid = super::square(-7e3, spacing, 48);
+        let [x, y] = positions(&grid);
+        let alone = |n: usize| super::at_points(&world, &x[n..=n], &y[n..=n]);
+        let expected: Vec<_> = (0..x.len()).flat_map(alone).collect();
+        assert!(expected.iter().any(|&height| height > 0.0));
+        assert!(
+            bits(&super::on_grid(&world, &grid)) == bits(&expected),
+            "{spacing}"
+        );
+        assert!(
+            bits(&super::at_points(&world, &x, &y)) == bits(&expected),
+            "{spacing}"
         );
     }
 }

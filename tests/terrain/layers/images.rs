@@ -27,9 +27,7 @@ fn pixels(file: &[u8], channel: Channel) -> Vec<f32> {
     let raster = image.raster(channel, Edge::Clamp, image.centred([2.0; 2]), Filter::Cubic);
     let centres = |side: usize| (0..side).map(move |n| (2 * n + 1) as f64 - side as f64);
     let [xs, ys] = image.size().map(|side| centres(side).collect::<Vec<_>>());
-    let mut out = vec![0.0; xs.len() * ys.len()];
-    raster.sample_grid(&xs, &ys, &mut out, xs.len());
-    out
+    super::raster_on_grid(&raster, &xs, &ys)
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! A tile's layers, the template, and the built-in worlds.
 
 use terrain::grid::TileKey;
+use terrain::kernel::positions::Positions;
+use terrain::kernel::raster::Raster;
 use terrain::world::World;
 
 mod biomes;
@@ -40,6 +42,21 @@ fn height_at(world: &World, x: f64, y: f64) -> f32 {
         .points(&[x], &[y], &mut [&mut height])
         .unwrap();
     height[0]
+}
+
+/// Repeats the last coordinate up to a whole number of lines, as kernels need.
+fn whole_lines(coordinates: &[f64]) -> Vec<f64> {
+    let mut lines = coordinates.to_vec();
+    lines.resize(lines.len().next_multiple_of(16), lines[lines.len() - 1]);
+    lines
+}
+
+fn raster_on_grid(raster: &Raster, xs: &[f64], ys: &[f64]) -> Vec<f32> {
+    let (x, y) = (&whole_lines(xs), &whole_lines(ys));
+    let mut out = vec![f32::NAN; x.len() * ys.len()];
+    raster.sample(Positions::Grid { x, y }, &mut out);
+    let rows = out.chunks(x.len());
+    rows.flat_map(|row| &row[..xs.len()]).copied().collect()
 }
 
 fn bits(values: &[f32]) -> Vec<u32> {

@@ -1,8 +1,9 @@
 use fastrand::Rng;
+use terrain::kernel::positions::Positions;
 use terrain::kernel::raster::{Edge, Filter, Pixels, Placement, Raster};
 use terrain::kernel::simd::InstructionSet;
 
-use super::bits;
+use super::{bits, raster_on_grid, whole_lines};
 
 const SIZE: [usize; 2] = [19, 5];
 const PLACEMENT: Placement = Placement {
@@ -40,8 +41,10 @@ fn coordinates(random: &mut Rng, axis: usize, count: usize) -> Vec<f64> {
 }
 
 fn sample(raster: &Raster, xs: &[f64], ys: &[f64]) -> Vec<f32> {
-    let mut out = vec![f32::NAN; xs.len()];
-    raster.sample(xs, ys, &mut out);
+    let (x, y) = (&whole_lines(xs), &whole_lines(ys));
+    let mut out = vec![f32::NAN; x.len()];
+    raster.sample(Positions::Points { x, y }, &mut out);
+    out.truncate(xs.len());
     out
 }
 
@@ -90,19 +93,28 @@ fn samples_match_a_plain_convolution() {
 fn grids_and_points_have_the_same_bits_on_every_instruction_set() {
     let mut random = Rng::with_seed(2);
     for (raster, filter, edge) in every_raster() {
-        let [xs, mut ys] = [0, 1].map(|axis| coordinates(&mut random, axis, 83));
-        ys.sort_by(f64::total_cmp);
-        let expected: Vec<_> = ys.iter().map(|&y| sample(&raster, &xs, &[y; 83])).collect();
-        for set in InstructionSet::available() {
-            let mut grid = vec![9.0; 83 * 90];
-            set.scope(|| raster.sample_grid(&xs, &ys, &mut grid, 90));
-            for (row, expected) in grid.chunks(90).zip(&expected) {
-                assert_eq!(
-                    bits(&row[..83]),
-                    bits(expected),
-                    "{filter:?}, {edge:?}, {set}"
-                );
-                assert_eq!(row[83..], [9.0; 7], "the gap between rows is left alone");
+        // Scattered columns fetch their own pixels, and close ones share a window.
+        for (count, is_sorted) in [(83, false), (83, true), (900, true)] {
+            let (mut xs, mut ys) = (
+                coordinates(&mut random, 0, count),
+                coordinates(&mut random, 1, 83),
+            );
+            let column = |&x: &f64| sample(&raster, &[x; 83], &ys);
+            if is_sorted {
+                xs.sort_by(f64::total_cmp);
+            }
+            let columns: Vec<_> = xs.iter().map(column).collect();
+            let mut order: Vec<_> = (0..83).collect();
+            order.sort_by(|&a, &b| ys[a].total_cmp(&ys[b]));
+            ys.sort_by(f64::total_cmp);
+            let row = |&j: &usize| columns.iter().map(move |column| column[j]);
+            let expected = bits(&order.iter().flat_map(row).collect::<Vec<_>>());
+            for set in InstructionSet::available() {
+                let row = |&y: &f64| sample(&raster, &xs, &vec![y; count]);
+                let points: Vec<_> = set.scope(|| ys.iter().flat_map(row).collect());
+                let grid = set.scope(|| raster_on_grid(&raster, &xs, &ys));
+                assert!(bits(&points) == expected, "{filter:?}, {edge:?}, {set}");
+                assert!(bits(&grid) == expected, "{filter:?}, {edge:?}, {set}");
             }
         }
     }

@@ -29,18 +29,11 @@ fn centre(index: usize) -> f64 {
 /// A layer at every pixel's centre.
 fn layer(template: &Template, name: &str) -> Vec<f32> {
     let centres: Vec<_> = (0..SIDE).map(centre).collect();
-    let mut values = vec![0.0; SIDE * SIDE];
-    template
-        .layer(name)
-        .unwrap()
-        .sample_grid(&centres, &centres, &mut values, SIDE);
-    values
+    super::raster_on_grid(&template.layer(name).unwrap(), &centres, &centres)
 }
 
 fn at(template: &Template, name: &str, x: f64, y: f64) -> f32 {
-    let mut value = [0.0];
-    template.layer(name).unwrap().sample(&[x], &[y], &mut value);
-    value[0]
+    super::raster_on_grid(&template.layer(name).unwrap(), &[x], &[y])[0]
 }
 
 fn metres_apart(a: usize, b: usize) -> f64 {

@@ -107,3 +107,18 @@ fn bad_points_are_refused_by_name() {
     assert_eq!(refused(ask(&many, &many)), "x");
     assert!(ask(&[], &[]).unwrap().heights.is_empty());
 }
+
+#[test]
+fn a_heightmap_of_another_tile_is_ignored() {
+    let world = world("", "x + 2 * y");
+    let key = terrain::grid::TileKey { x: 3, y: 1, lod: 0 };
+    let other = std::sync::Arc::new(terrain::tile::Heightmap::generate(&world, key).unwrap());
+    let lookup = |_| Some(other.clone());
+    assert_eq!(
+        Ground::new(&world)
+            .with_tiles(&lookup)
+            .height(1.0, 2.0)
+            .unwrap(),
+        5.0
+    );
+}

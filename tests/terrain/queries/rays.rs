@@ -226,3 +226,10 @@ fn bad_rays_are_refused_by_name() {
     }
     assert_eq!(refused(ground.cast_rays(&vec![good; MAX_RAYS + 1])), "rays");
 }
+
+#[test]
+fn a_point_is_in_sight_of_itself_unless_it_is_buried() {
+    let world = world("", "5");
+    let hit = |z| Ground::new(&world).cast_ray(&Ray::between([1.0, 2.0, z], [1.0, 2.0, z]));
+    assert!(hit(6.0).unwrap().is_none() && hit(4.0).unwrap().is_some());
+}

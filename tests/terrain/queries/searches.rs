@@ -41,7 +41,7 @@ fn brute_force(world: &World, search: &Search) -> Option<[f64; 3]> {
     let rank = |n: usize| match search.goal {
         Goal::Lowest => (found.heights[n], away(x[n], y[n])),
         Goal::Highest => (-found.heights[n], away(x[n], y[n])),
-        Goal::Nearest => (0.0, away(x[n], y[n])),
+        _ => (0.0, away(x[n], y[n])),
     };
     let candidates = (0..x.len()).filter(passes);
     let best = candidates.min_by(|&a, &b| rank(a).partial_cmp(&rank(b)).unwrap())?;

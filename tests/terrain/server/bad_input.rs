@@ -182,7 +182,11 @@ async fn what_a_world_cannot_give_is_a_failed_precondition() {
         "height_range",
     );
     let result = api.sample_heights(heights(vec![12.0], vec![3.0])).await;
-    assert_fails(result, Code::FailedPrecondition, "(12, ");
+    let status = assert_fails(result, Code::FailedPrecondition, "(12, ");
+    assert_eq!(
+        status.get_details_error_info().unwrap().reason,
+        "UNANSWERABLE"
+    );
 
     let request = with(|r: &mut StreamTilesRequest| r.keys = vec![key(0, 0), key(1, 0), key(2, 0)]);
     let (tiles, status) = drain(api.stream_tiles(request).await.unwrap().get_mut()).await;

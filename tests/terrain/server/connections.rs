@@ -79,7 +79,7 @@ async fn calls_at_once_on_a_connection_are_limited() {
     let server = start().await;
     let mut bare = Bare::connect(server.address).await;
     finish(bare.call("ListWorlds", &[], vec![0; 5]).await).await;
-    assert_eq!(bare.sender.current_max_send_streams(), 1024);
+    assert_eq!(bare.sender.current_max_send_streams(), 512);
 }
 
 #[tokio::test]

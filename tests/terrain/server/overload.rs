@@ -160,7 +160,12 @@ async fn new_seeds_compile_apart_from_tiles_and_only_so_many_are_kept() {
             Err(status) => refused += usize::from(status.code() == Code::ResourceExhausted),
         }
     }
-    assert!((2..=4).contains(&open.len()) && open.len() + refused == 10);
+    assert!((1..=3).contains(&open.len()) && open.len() + refused == 10);
+    let request = proto::StreamTilesRequest {
+        world: seeded(300),
+        ..plain_row(0, 1)
+    };
+    server.api().await.stream_tiles(request).await.unwrap();
 }
 
 #[tokio::test]
@@ -181,4 +186,46 @@ async fn a_panic_fails_only_its_call() {
     );
     assert_eq!(server.metric("panics"), 2.0);
     tile(&mut server.api().await, plain_tile(0)).await;
+}
+
+#[tokio::test]
+async fn health_checks_that_never_finish_take_nothing_from_others_and_end() {
+    let server = limited(|config| config.buffer_size = 16 << 20).await;
+    let mut unfinished = Vec::new();
+    for _ in 0..9 {
+        let mut bare = Bare::connect(server.address).await;
+        for _ in 0..500 {
+            let request = http::Request::post("http://localhost/grpc.health.v1.Health/Check");
+            let request = request.header("content-type", "application/grpc").body(());
+            bare.sender = bare.sender.ready().await.unwrap();
+            unfinished.push(bare.sender.send_request(request.unwrap(), false).unwrap());
+        }
+    }
+    eventually("some are refused", async || server.metric("refusals") > 0.0).await;
+    assert!(server.metric("in_flight_bytes") < 1e6);
+    tile(&mut server.api().await, plain_tile(0)).await;
+    super::security::assert_healthy(channel(server.address).await).await;
+    let (first, _body) = unfinished.swap_remove(0);
+    assert_eq!(finish(first).await.1.code(), Code::DeadlineExceeded);
+}
+
+#[tokio::test]
+async fn a_dear_field_stays_out_of_the_quick_lane() {
+    let server = start().await;
+    let terms: Vec<_> = (1..=100).map(|n| format!("voronoi(x, y, {n})")).collect();
+    let text = format!(
+        "publish = ['dear']\n[fields]\nheight = 'x'\ndear = '{}'",
+        terms.join("+")
+    );
+    server.service.set_worlds(vec![world("lopsided", &text)]);
+    let request = proto::SampleFieldsRequest {
+        x: vec![0.0; 10_000],
+        y: vec![0.0; 10_000],
+        fields: vec!["dear".into()],
+        ..Default::default()
+    };
+    server.api().await.sample_fields(request).await.unwrap();
+    server
+        .until_metric(r#"generation_seconds_count{lane="bulk"}"#, 1.0)
+        .await;
 }

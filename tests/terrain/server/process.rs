@@ -214,6 +214,7 @@ fn a_server_that_cannot_start_says_why() {
         ("--token-file=nowhere", "nowhere"),
         ("--tls-client-ca=ca.pem", "--tls-cert"),
         ("--cache-size=lots", "--cache-size"),
+        ("--cache-size=512", "512MiB"),
         ("--cors-origin=example.com", "https://"),
         ("--no-watch", "cannot listen on"),
     ] {

@@ -105,7 +105,42 @@ async fn tokens_are_rotated_without_a_restart() {
     eventually("the new token works", async || works("Bearer newer").await).await;
     assert!(!works("Bearer old").await);
 
+    write(&path, "newest\n# newer\nother # a mistake").unwrap();
+    server.until_logged("line 3").await;
+    assert!(works("Bearer newest").await && !works("Bearer newer").await);
+
+    fs::remove_file(&path).unwrap();
+    server.until_logged("os error 2").await;
+    assert!(works("Bearer newest").await);
+
     write(&path, "").unwrap();
     server.until_logged("holds no token").await;
-    assert!(works("Bearer newer").await && !works("Bearer ").await);
+    assert!(!works("Bearer newest").await && !works("Bearer ").await);
+}
+
+#[tokio::test]
+async fn a_broken_file_neither_exposes_its_includes_nor_keeps_a_deleted_world() {
+    let folder = folder();
+    let path = |name: &str| folder.path().join("all").join(name);
+    fs::create_dir(path("")).unwrap();
+    write(path("main.toml"), "include = ['base.toml']").unwrap();
+    write(path("old.toml"), flat(2)).unwrap();
+    write(path("base.toml"), "fields.height = '1'").unwrap();
+    let server = Process::start(folder.path(), &["all"]).await;
+    let names = async || {
+        let listed = server.api().await.list_worlds(ListWorldsRequest {}).await;
+        Vec::from_iter(
+            listed
+                .unwrap()
+                .into_inner()
+                .worlds
+                .into_iter()
+                .map(|world| world.name),
+        )
+    };
+    write(path("main.toml"), "include = ['base.toml']\n[[[").unwrap();
+    server.until_logged("main.toml:2:").await;
+    assert_eq!(names().await, ["main", "old"]);
+    fs::remove_file(path("old.toml")).unwrap();
+    eventually("it has gone", async || names().await == ["main"]).await;
 }

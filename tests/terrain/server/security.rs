@@ -28,7 +28,7 @@ pub async fn list(channel: Channel, authorization: Option<&str>) -> Result<(), S
     Api::new(channel).list_worlds(request).await.map(drop)
 }
 
-async fn assert_healthy(channel: Channel) {
+pub async fn assert_healthy(channel: Channel) {
     let mut health = HealthClient::new(channel);
     health.check(HealthCheckRequest::default()).await.unwrap();
 }
@@ -211,4 +211,23 @@ async fn a_broken_certificate_does_not_keep_a_token_from_being_revoked() {
         Code::Unauthenticated,
         "not valid",
     );
+}
+
+#[tokio::test]
+async fn a_watch_without_a_token_does_not_keep_its_connection() {
+    let options = terrain::server::Options {
+        idle_timeout: std::time::Duration::from_millis(200),
+        ..Default::default()
+    };
+    let (server, folder) = (start_with(config(), options).await, TempDir::new().unwrap());
+    let files = AccessFiles {
+        tokens: Some(write(&folder, "tokens", "secret")),
+        ..AccessFiles::default()
+    };
+    server.server.set_access(files.load().unwrap());
+    let mut health = HealthClient::new(channel(server.address).await);
+    let _watch = health.watch(HealthCheckRequest::default()).await.unwrap();
+    server
+        .until_metric(r#"dropped_connections_total{reason="idle"}"#, 1.0)
+        .await;
 }

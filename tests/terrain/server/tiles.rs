@@ -190,7 +190,9 @@ async fn a_seed_and_params_are_compiled_once_and_named_by_the_fingerprint() {
     assert_eq!(server.metric("world_compiles"), 1.0);
     request.world.as_mut().unwrap().seed = Some(-6);
     let result = api.get_tile(request).await;
-    assert_fails(result, Code::FailedPrecondition, "world.fingerprint");
+    let status = assert_fails(result, Code::FailedPrecondition, "world.fingerprint");
+    let info = tonic_types::StatusExt::get_details_error_info(&status).unwrap();
+    assert_eq!(info.reason, "STALE_FINGERPRINT");
 }
 
 #[tokio::test]

@@ -160,3 +160,26 @@ fn bad_bakes_are_refused_before_anything_is_written() {
     assert_mentions(&fails(pod.env("JOB_COMPLETION_INDEX", "1")), "--shards");
     assert!(!folder.path("out").exists());
 }
+
+#[test]
+fn a_second_bake_leaves_a_running_ones_files_alone() {
+    let folder = Folder::new();
+    let line = "bake plane.toml -o out --area 0,0,1600,1600 --threads 1";
+    let mut running = folder.start(line, || folder.path("out/v1/worlds/plane/tiles").exists());
+    assert_mentions(
+        &folder.fail(&format!("{line} --seed 9")),
+        "another fingerprint",
+    );
+    folder.run("bake plane.toml -o out --area 0,0,16,16");
+    assert!(running.wait().unwrap().success());
+    assert_eq!(folder.files("out").len(), 10_000 + 2);
+}
+
+#[test]
+fn a_file_may_be_larger_than_a_reply_and_a_named_shard_wins() {
+    let folder = Folder::new();
+    folder.write("big.toml", "tile_cells = 512\nfields.height = '1'");
+    let line = "bake big.toml -o out --area 0,0,1,1 --formats pb --layers mesh --shard 0/2";
+    succeeds(folder.command(line).env("TERRAIN_SHARDS", "4"));
+    assert!(folder.read("out/v1/worlds/big/tiles/0/0/0.pb").len() > 4 << 20);
+}

@@ -167,3 +167,20 @@ fn impossible_exports_are_refused_with_their_cause() {
     }
     assert_eq!(folder.files("."), ["plane.toml", "wild.toml"]);
 }
+
+#[test]
+fn a_cheap_field_among_hundreds_has_its_bounds() {
+    let folder = Folder::new();
+    let noises: String = (1..=200)
+        .map(|n| format!("n{n} = 'perlin(x, y, {n})'\n"))
+        .collect();
+    folder.write(
+        "many.toml",
+        &format!("[fields]\n{noises}height = '0'\nm = 'clamp(x, 0, 5)'"),
+    );
+    folder.run("export many.toml --field m --size 2 -o m.r16");
+    assert_eq!(
+        folder.json("m.r16.json")["range"],
+        serde_json::json!([0.0, 5.0])
+    );
+}

@@ -110,6 +110,25 @@ mod unix {
     }
 
     #[test]
+    fn standard_output_may_be_appended_to_a_file() {
+        let folder = Folder::new();
+        folder.write("all", "what was there");
+        let file = std::fs::File::options()
+            .append(true)
+            .open(folder.path("all"));
+        let mut command = folder.command("export plane.toml --format f32 --size 1 -o /dev/stdout");
+        assert!(
+            command
+                .stdout(file.unwrap())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert_eq!(folder.read("all"), b"what was there\0\0\0\0");
+    }
+
+    #[test]
     fn standard_output_gets_the_data_and_nothing_else() {
         let folder = Folder::new();
         let line = "export plane.toml --format f32 --size 2 -o /dev/stdout";

@@ -175,6 +175,14 @@ async fn a_bad_request_gets_the_fitting_status_and_names_its_fault() {
         ("plane/tiles/0/0/0.f32?seed=1&seed=2", 400, "twice"),
         ("plane/tiles/0/0/0.f32?lift=NaN", 400, "lift"),
         ("plane/tiles/0/0/0.f32?lift=101", 400, "lift"),
+        ("plane/tiles/0/0/0.f32?lift=1&params.lift=2", 400, "twice"),
+        ("plane/tiles/0/0/0.f32?stride=2", 400, "params.stride"),
+        ("plane/tiles/0/0/0.glb?stride=3", 400, "does not divide"),
+        (
+            &format!("plane/tiles/0/0/0.pb?fields={}", "east,".repeat(65)),
+            400,
+            "limit of 64",
+        ),
         ("plane/tiles/0/0/0.f32?sead=1", 400, "sead"),
         ("plane/tiles/0/0/0.f32?fingerprint=00", 412, "fingerprint"),
         (
@@ -200,4 +208,27 @@ async fn a_bad_request_gets_the_fitting_status_and_names_its_fault() {
         );
         assert_mentions(reply.json()["error"].as_str().unwrap(), fault);
     }
+}
+
+#[tokio::test]
+async fn a_mesh_with_a_stride_has_the_heights_of_every_so_many_samples() {
+    let (router, _) = api(&[("plane", PLANE)]);
+    let positions = async |query: &str, count: usize| {
+        let file = get(&router, &format!("{TILE}.glb{query}")).await.body;
+        let start = 28 + numbers::<u32>(&file[12..16])[0] as usize;
+        numbers::<[f32; 3]>(&file[start..][..12 * count])
+    };
+    let all = positions("", 17 * 17).await;
+    let expected: Vec<_> = (0..25).map(|n| all[n / 5 * 4 * 17 + n % 5 * 4]).collect();
+    assert_eq!(positions("?stride=4", 25).await, expected);
+}
+
+#[tokio::test]
+async fn another_method_is_refused_in_json() {
+    let (router, _) = api(&[("plane", PLANE)]);
+    let reply = send(&router, Request::post("/v1/worlds"), Body::empty()).await;
+    assert_eq!(
+        (reply.status, &reply.json()["field"]),
+        (405, &"method".into())
+    );
 }

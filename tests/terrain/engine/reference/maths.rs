@@ -4,12 +4,20 @@ use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
 use super::number::Point;
 
-pub fn min(a: f32, b: f32) -> f32 {
-    if a < b || a.is_nan() { a } else { b }
+pub fn min<T: Copy + Into<f64>>(a: T, b: T) -> T {
+    if a.into() < b.into() || a.into().is_nan() {
+        a
+    } else {
+        b
+    }
 }
 
-pub fn max(a: f32, b: f32) -> f32 {
-    if a > b || a.is_nan() { a } else { b }
+pub fn max<T: Copy + Into<f64>>(a: T, b: T) -> T {
+    if a.into() > b.into() || a.into().is_nan() {
+        a
+    } else {
+        b
+    }
 }
 
 /// The sum of `term(n) v^n` for `n` below `count`.

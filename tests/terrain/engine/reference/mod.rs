@@ -287,6 +287,8 @@ impl<'a> Context<'a> {
         let three = |op: fn(f32, f32, f32) -> f32| {
             Number::apply([args[0], args[1], args[2]], point, |[a, b, c]| op(a, b, c))
         };
+        let least = |a, b| Number::pick([a, b], point, |[a, b]| min(a, b));
+        let most = |a, b| Number::pick([a, b], point, |[a, b]| max(a, b));
         let sine = |quarters| Number::result(maths::sine(args[0].f64(point), quarters), [args[0]]);
         match (name, &args[..]) {
             ("-", &[v]) => v.negate(),
@@ -303,7 +305,7 @@ impl<'a> Context<'a> {
             ("floor", &[v]) => v.whole(f64::floor, point),
             ("ceil", &[v]) => v.whole(f64::ceil, point),
             ("round", &[v]) => v.whole(f64::round, point),
-            ("abs", _) => one(f32::abs),
+            ("abs", _) => Number::pick([args[0]], point, |[v]| v.abs()),
             ("sign", _) => one(|v| if v == 0.0 { v } else { v.signum() }),
             ("sqrt", _) => one(f32::sqrt),
             ("exp", _) => one(maths::exp),
@@ -313,12 +315,20 @@ impl<'a> Context<'a> {
             ("tan", _) => two(sine(0.0), sine(1.0), |a, b| a / b),
             ("atan2", &[y, x]) => two(y, x, maths::atan2),
             ("hypot", &[a, b]) => two(a, b, maths::hypot),
-            ("min", _) => args[1..].iter().fold(args[0], |a, &b| two(a, b, min)),
-            ("max", _) => args[1..].iter().fold(args[0], |a, &b| two(a, b, max)),
-            ("clamp", _) => three(|v, low, high| min(max(v, low), high)),
-            ("if", _) => three(|test, a, b| if test > 0.0 { a } else { b }),
+            ("min", _) => args[1..].iter().fold(args[0], |a, &b| least(a, b)),
+            ("max", _) => args[1..].iter().fold(args[0], |a, &b| most(a, b)),
+            ("clamp", &[v, low, high]) => Number::pick([v, low, high], point, |[v, low, high]| {
+                min(max(v, low), high)
+            }),
+            ("if", &[test, a, b]) => {
+                Number::pick(
+                    [test, a, b],
+                    point,
+                    |[test, a, b]| if test > 0.0 { a } else { b },
+                )
+            }
             ("lerp", _) => three(maths::lerp),
-            ("in_range", &[v, low, high]) => two(v.subtract(low), high.subtract(v), min),
+            ("in_range", &[v, low, high]) => least(v.subtract(low), high.subtract(v)),
             ("smoothstep", &[low, high, v]) => {
                 two(v.subtract(low), high.subtract(low), |past, span| {
                     maths::smooth(if past == span { 1.0 } else { past / span })

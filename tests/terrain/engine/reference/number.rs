@@ -75,6 +75,18 @@ impl Number {
         Self::result(op(args.map(|arg| arg.f32(point))), args)
     }
 
+    /// An operation whose result is one of its arguments, give or take a sign.
+    pub fn pick<const N: usize>(
+        args: [Self; N],
+        point: Point,
+        op: impl Fn([f64; N]) -> f64,
+    ) -> Self {
+        match args.iter().all(|arg| arg.as_constant().is_some()) {
+            true => Self::constant(op(args.map(|arg| arg.c))),
+            false => Self::narrow(op(args.map(|arg| arg.f32(point).into())) as f32),
+        }
+    }
+
     fn moves(self) -> bool {
         self.a != 0.0 || self.b != 0.0 || self.wide.is_some()
     }
