@@ -6,7 +6,7 @@ use terrain::kernel::simd::InstructionSet;
 use terrain::world::{Output, World, builtin};
 
 use super::generator::Generator;
-use super::{bits, on_grid, positions, world, world_of};
+use super::{bits, on_grid, positions, world_of};
 
 /// `TERRAIN_PROGRAMS` sets another count, for a longer search.
 fn program_count() -> u64 {
@@ -275,7 +275,7 @@ fn shuffled_and_lone_points_are_the_grid_s_samples() {
 
 #[test]
 fn spots_have_the_same_bits_however_far_apart_the_samples_are() {
-    let world = super::world_of("spots(x, y, 100, 9, 3, 900, 4 + 8 * random(x, y), random(y, x))");
+    let world = world_of("spots(x, y, 100, 9, 3, 900, 4 + 8 * random(x, y), random(y, x))");
     for spacing in [0.7, 23.0, 90.0, 1234.5, 1e6] {
         let grid = super::square(-7e3, spacing, 48);
         let [x, y] = positions(&grid);
@@ -283,7 +283,7 @@ fn spots_have_the_same_bits_however_far_apart_the_samples_are() {
         let expected: Vec<_> = (0..x.len()).flat_map(alone).collect();
         assert!(expected.iter().any(|&height| height > 0.0));
         assert!(
-            bits(&super::on_grid(&world, &grid)) == bits(&expected),
+            bits(&on_grid(&world, &grid)) == bits(&expected),
             "{spacing}"
         );
         assert!(
