@@ -10,7 +10,7 @@ use terrain::world::{Output, World};
 
 use crate::timing::{Tiles, median, time_scattered, world_of};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 
 pub const PERLIN: &str = "perlin(x, y, wavelength = 250, octaves = 6)";
 pub const BIG_MAP: &str = "perlin(x, y, wavelength = 1000, octaves = 10)";
@@ -102,7 +102,11 @@ pub fn ratios(prefix: &str) {
             )
         };
         let (ours, theirs): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
-        let (ours, theirs) = (median(ours) * 1e6, median(theirs) * 1e6);
+        let at_width = |width: usize| median(theirs.iter().map(|times| times[width]).collect());
+        let theirs = (0..theirs[0].len())
+            .map(at_width)
+            .fold(f64::INFINITY, f64::min);
+        let (ours, theirs) = (median(ours) * 1e6, theirs * 1e6);
         println!(
             "| {name} | {ours:.1} us | {theirs:.1} us | {:.2} | {target} |",
             theirs / ours
@@ -180,13 +184,15 @@ impl Peer {
         peer
     }
 
-    fn time(&mut self, workload: &str) -> f64 {
+    /// The median seconds at each of its row lengths.
+    fn time(&mut self, workload: &str) -> Vec<f64> {
         writeln!(self.0.stdin.as_mut().expect("piped"), "{workload}").expect("the peer listens");
         let mut line = String::new();
         BufReader::new(self.0.stdout.as_mut().expect("piped"))
             .read_line(&mut line)
             .expect("the peer answers");
-        line.trim().parse().expect("the peer prints seconds")
+        let seconds = |word: &str| word.parse().expect("the peer prints seconds");
+        line.split_whitespace().map(seconds).collect()
     }
 }
 

@@ -284,7 +284,7 @@ impl Graph {
         matches!(&self[call].args[..], [x, y, ..] if fits(x, Shape::Column) && fits(y, Shape::Row))
     }
 
-    fn value(&self, id: Id) -> Option<f32> {
+    pub(super) fn value(&self, id: Id) -> Option<f32> {
         match self[id].op {
             Op::Constant(bits) => Some(f32::from_bits(bits)),
             _ => None,

@@ -10,6 +10,7 @@ pub mod simd;
 mod axis;
 pub(crate) mod b_spline;
 pub(crate) mod block;
+pub(crate) mod canvas;
 pub(crate) mod fractal;
 mod maths;
 pub(crate) mod noise_rs;

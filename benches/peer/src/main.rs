@@ -1,6 +1,6 @@
 //! The engine benchmark's workloads, hand-written on quick-noise.
 //!
-//! For each workload named on a line of input, prints the median seconds at its fastest row length.
+//! For each workload named on a line of input, prints the median seconds at three row lengths.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -33,8 +33,8 @@ fn main() {
         };
         // Rows of whole vectors can be faster, although they are longer.
         let widths = [side, side.next_multiple_of(8), side.next_multiple_of(16)];
-        let times = widths.into_iter().map(|width| median(work, width, side));
-        println!("{}", times.fold(f64::INFINITY, f64::min));
+        let [exact, eights, sixteens] = widths.map(|width| median(work, width, side));
+        println!("{exact} {eights} {sixteens}");
     }
 }
 

@@ -200,7 +200,7 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn read<'b, T: Pod>(
+    pub fn read<'b, T: Pod>(
         &'b self,
         Register { shape, index }: Register,
         window: &'b Window,

@@ -3,12 +3,14 @@
 //! A program is immutable and shared. Its registers live in per-thread scratch.
 
 mod allocate;
+mod direct;
 mod machine;
 mod schedule;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::direct::Direct;
 use self::machine::{Buffer, Machine, Window};
 use super::cost::Work;
 use super::graph::{Graph, Id, Op, Shape};
@@ -28,6 +30,7 @@ const POINTS_BLOCK: usize = 512;
 pub struct Program {
     grid: Code,
     points: Code,
+    direct: Option<Direct>,
     pub work: Work,
     pub(super) spots_depth: u32,
 }
@@ -115,6 +118,10 @@ impl Program {
         Self {
             grid: code(true),
             points: code(false),
+            direct: match outputs {
+                &[output] => Direct::of(graph, output),
+                _ => None,
+            },
             work: Work::of(graph, &needed),
             spots_depth: needed.iter().map(depth).max().unwrap_or(0),
         }
@@ -131,7 +138,13 @@ impl Program {
         } else {
             xs.len()
         };
-        let fault = self.blocks(&xs[..columns], ys, outputs, xs.len());
+        let fault = match &self.direct {
+            Some(direct) if columns >= LANES => {
+                direct.run(&self.grid, [&xs[..columns], ys], outputs[0], xs.len());
+                None
+            }
+            _ => self.blocks(&xs[..columns], ys, outputs, xs.len()),
+        };
         (columns..xs.len()).fold(fault, |fault, column| {
             fault.or(self.column(xs, column, ys, outputs))
         })

@@ -11,6 +11,7 @@ pub use self::coarse::Coarse;
 pub use self::spots::{Candidates, Spots};
 use super::bounds::Bounds;
 use super::cost::Cost;
+use crate::kernel::canvas::Canvas;
 use crate::kernel::fractal::Fractal;
 use crate::kernel::hash::Seed;
 use crate::kernel::noise_rs::NoiseRs;
@@ -52,6 +53,20 @@ impl Routine {
             Self::Coarse(coarse) => coarse.sample(positions, out),
             Self::Spots(spots) => spots.sample(positions, out),
             Self::Spline(..) | Self::Biome(_) => unreachable!("takes no position"),
+        }
+    }
+
+    /// Whether it has [`Self::paint`].
+    pub fn paints(&self) -> bool {
+        matches!(self, Self::Fractal(_) | Self::Voronoi(_))
+    }
+
+    /// Runs one on an unwarped grid, whose columns and rows are in whole lines.
+    pub fn paint(&self, lines: [&[f64]; 2], canvas: Canvas) {
+        match self {
+            Self::Fractal(fractal) => fractal.paint(lines, canvas),
+            Self::Voronoi(voronoi) => voronoi.paint(lines, canvas),
+            _ => unreachable!("does not paint"),
         }
     }
 

@@ -16,6 +16,7 @@ use fearless_simd::prelude::*;
 
 use self::lattice::{Gradients, Lattice, Perlin, Simplex, Value};
 use super::axis::Axis;
+use super::canvas::Canvas;
 use super::hash::Seed;
 use super::positions::{Positions, Warp};
 use super::simd::level;
@@ -99,10 +100,20 @@ impl Fractal {
 
     /// Writes the noise at each position.
     pub fn sample(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
+        match (positions, warp, self.basis) {
+            (Positions::Grid { x, y }, None, _) => self.paint([x, y], Canvas::block(out, x.len())),
+            (.., Basis::Perlin) => self.sample_on::<Perlin>(positions, warp, out),
+            (.., Basis::Simplex) => self.sample_on::<Simplex>(positions, warp, out),
+            (.., Basis::Value) => self.sample_on::<Value>(positions, warp, out),
+        }
+    }
+
+    /// Writes the noise on an unwarped grid, whose columns and rows are in whole lines.
+    pub fn paint(&self, lines: [&[f64]; 2], canvas: Canvas) {
         match self.basis {
-            Basis::Perlin => self.sample_on::<Perlin>(positions, warp, out),
-            Basis::Simplex => self.sample_on::<Simplex>(positions, warp, out),
-            Basis::Value => self.sample_on::<Value>(positions, warp, out),
+            Basis::Perlin => self.paint_on::<Perlin>(lines, canvas),
+            Basis::Simplex => self.paint_on::<Simplex>(lines, canvas),
+            Basis::Value => self.paint_on::<Value>(lines, canvas),
         }
     }
 
@@ -116,11 +127,15 @@ impl Fractal {
         octave.map(|cost| cost * self.octaves.len() as f64)
     }
 
+    fn paint_on<L: Lattice>(&self, lines: [&[f64]; 2], canvas: Canvas) {
+        SCRATCH.with_borrow_mut(|Scratch { rows, .. }| {
+            dispatch!(level(), simd => grid::sample::<_, L>(simd, self, rows, lines, canvas));
+        });
+    }
+
     fn sample_on<L: Lattice>(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
-        SCRATCH.with_borrow_mut(|Scratch { rows, lines }| match (positions, warp) {
-            (Positions::Grid { x, y }, None) => {
-                dispatch!(level(), simd => grid::sample::<_, L>(simd, self, rows, [x, y], out));
-            }
+        SCRATCH.with_borrow_mut(|Scratch { lines, .. }| match (positions, warp) {
+            (Positions::Grid { .. }, None) => unreachable!("it is painted"),
             (Positions::Grid { x, y }, Some(warp)) => {
                 dispatch!(level(), simd => warped::sample::<_, L>(simd, self, lines, [x, y], warp, out));
             }

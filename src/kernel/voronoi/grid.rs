@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use super::measure::Need;
 use super::shortlist::Shortlist;
 use super::{Line, Metric, Output, Scratch, Voronoi, along, search};
+use crate::kernel::canvas::{Canvas, Finish};
 use crate::kernel::vector::{
     Exact, Floats, align_stack, lane_numbers, load, splat, store, vectors, width,
 };
@@ -20,7 +21,7 @@ pub fn sample<S: Simd>(
     voronoi: &Voronoi,
     scratch: &mut Scratch,
     [xs, ys]: [&[f64]; 2],
-    out: &mut [f32],
+    canvas: Canvas,
 ) {
     align_stack();
     let Scratch {
@@ -29,8 +30,9 @@ pub fn sample<S: Simd>(
         rows,
         list,
     } = scratch;
-    let (stride, height) = (xs.len(), out.len() / xs.len());
-    columns.fill(simd, &voronoi.x, xs, stride);
+    let (out, stride, height) = (canvas.values, canvas.stride, canvas.height);
+    let finish = canvas.finish;
+    columns.fill(simd, &voronoi.x, xs, xs.len());
     rows.fill(simd, &voronoi.y, ys, height);
     let step = (xs[1] - xs[0]).abs() as f32 * voronoi.x.warp_scale;
     // Borders need sites from further away, and each costs more.
@@ -39,19 +41,19 @@ pub fn sample<S: Simd>(
     } else {
         step
     } {
-        ..0.025 => [stride.min(PATCH), PATCH],
+        ..0.025 => [PATCH, PATCH],
         ..0.2 => [16, 16],
         _ => [width::<S>(), width::<S>().max(8)],
     };
     // The patches of an area share the hashing of its cells.
     let area = if step < 0.025 {
-        [stride, 4 * PATCH]
+        [xs.len(), 4 * PATCH]
     } else {
         patch
     };
     for area_rows in pieces(0..height, area[1]) {
         let along_y = measure(simd, rows, area_rows.clone(), py);
-        for area_columns in pieces(0..stride, area[0]) {
+        for area_columns in pieces(0..xs.len(), area[0]) {
             let along_x = measure(simd, columns, area_columns.clone(), px);
             let origin = [
                 columns.cells[area_columns.start],
@@ -71,6 +73,7 @@ pub fn sample<S: Simd>(
                             ys: &py[part_y.start..][..PATCH],
                             rows: part_y.len(),
                             stride,
+                            finish,
                         };
                         patch.sample(simd, voronoi, list, out);
                         continue;
@@ -78,7 +81,11 @@ pub fn sample<S: Simd>(
                     for at in vectors::<S>(part_x.len()) {
                         for (n, row) in part_y.clone().enumerate() {
                             let place = [columns.get(simd, part_x.start + at), rows.one(simd, row)];
-                            store(search::sample(voronoi, place), out, n * stride + at);
+                            store(
+                                Finish::of::<S>(finish, search::sample(voronoi, place)),
+                                out,
+                                n * stride + at,
+                            );
                         }
                     }
                 }
@@ -102,13 +109,16 @@ struct Patch<'a> {
     rows: usize,
     /// From one row to the next in the output.
     stride: usize,
+    finish: Option<Finish>,
 }
 
 impl Patch<'_> {
     #[inline(always)]
     fn sample<S: Simd>(&self, simd: S, voronoi: &Voronoi, list: &Shortlist, out: &mut [f32]) {
         if (voronoi.output, voronoi.metric) == (Output::F1, Metric::Euclidean) {
-            if let Some(sites) = list.few::<4>() {
+            if let Some(sites) = list.few::<3>() {
+                return self.nearest_of(simd, sites, out);
+            } else if let Some(sites) = list.few::<5>() {
                 return self.nearest_of(simd, sites, out);
             } else if let Some(sites) = list.few::<7>() {
                 return self.nearest_of(simd, sites, out);
@@ -125,7 +135,11 @@ impl Patch<'_> {
                 let values = list.sample::<S, 4>(voronoi, [load(simd, self.xs, at); 4], y);
                 for (row, value) in (first..).zip(values) {
                     if row < self.rows {
-                        store(value, out, row * self.stride + at);
+                        store(
+                            Finish::of::<S>(self.finish, value),
+                            out,
+                            row * self.stride + at,
+                        );
                     }
                 }
             }
@@ -145,21 +159,54 @@ impl Patch<'_> {
                 );
             }
         }
-        for at in vectors::<S>(self.xs.len()) {
-            let x: Floats<S> = load(simd, self.xs, at);
-            #[expect(clippy::needless_range_loop, reason = "it indexes every site's rows")]
-            for row in 0..self.rows.min(PATCH) {
-                let mut ranks = [x; N];
-                for n in 0..N {
-                    ranks[n] = Metric::Euclidean
-                        .rank::<S>([splat(simd, sites[n][0]) - x, splat(simd, north[n][row])]);
-                }
-                for n in 1..N {
-                    ranks[0] = ranks[n].lesser(ranks[0]);
-                }
-                store(ranks[0].sqrt(), out, row * self.stride + at);
+        let mut at = 0;
+        while at < self.xs.len() {
+            let out = &mut out[at..];
+            // Only the widest instruction set has the registers for two vectors.
+            let is_pair = const { width::<S>() == 16 } && self.xs.len() - at >= 2 * width::<S>();
+            at += match (is_pair, self.finish) {
+                (true, None) => self.strip::<S, N, 2>(simd, (&sites, &north), at, None, out),
+                (true, finish) => self.strip::<S, N, 2>(simd, (&sites, &north), at, finish, out),
+                (false, finish) => self.strip::<S, N, 1>(simd, (&sites, &north), at, finish, out),
+            };
+        }
+    }
+
+    /// Writes `M` vectors of columns from `at` on. Returns how many columns that is.
+    #[inline(always)]
+    fn strip<S: Simd, const N: usize, const M: usize>(
+        &self,
+        simd: S,
+        (sites, north): (&[[f32; 2]; N], &[[f32; PATCH]; N]),
+        at: usize,
+        finish: Option<Finish>,
+        out: &mut [f32],
+    ) -> usize {
+        let mut east = [[splat(simd, 0.0); N]; M];
+        for (m, east) in east.iter_mut().enumerate() {
+            for (east, site) in east.iter_mut().zip(sites) {
+                *east = splat(simd, site[0])
+                    - load::<S, Floats<S>>(simd, self.xs, at + m * width::<S>());
             }
         }
+        for (row, out) in (0..self.rows.min(PATCH)).zip(out.chunks_mut(self.stride)) {
+            let mut least = [splat(simd, 0.0); M];
+            for (least, east) in least.iter_mut().zip(&east) {
+                let mut ranks = *east;
+                for (rank, north) in ranks.iter_mut().zip(north) {
+                    *rank = Metric::Euclidean.rank::<S>([*rank, splat(simd, north[row])]);
+                }
+                for n in (1..N).rev() {
+                    ranks[(n - 1) / 2] = ranks[n].lesser(ranks[(n - 1) / 2]);
+                }
+                *least = ranks[0];
+            }
+            let out = &mut out[..M * width::<S>()];
+            for (m, least) in least.into_iter().enumerate() {
+                store(Finish::of::<S>(finish, least.sqrt()), out, m * width::<S>());
+            }
+        }
+        M * width::<S>()
     }
 }
 

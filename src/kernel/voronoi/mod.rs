@@ -17,6 +17,7 @@ use fearless_simd::prelude::*;
 
 use self::shortlist::Shortlist;
 use super::axis::{Axis, Place, vertex_hash};
+use super::canvas::Canvas;
 use super::hash::Seed;
 use super::positions::{MAX_COLUMNS, MAX_ROWS, Positions, Warp};
 use super::simd::level;
@@ -118,12 +119,21 @@ impl Voronoi {
 
     /// Writes the output at each position.
     pub fn sample(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
-        SCRATCH.with_borrow_mut(|scratch| match (positions, warp) {
-            (Positions::Grid { x, y }, None) => {
-                dispatch!(level(), simd => grid::sample(simd, self, scratch, [x, y], out))
-            }
-            _ => {
-                dispatch!(level(), simd => runs::sample(simd, self, scratch, positions, warp, out))
+        if let (Positions::Grid { x, y }, None) = (positions, warp) {
+            return self.paint([x, y], Canvas::block(out, x.len()));
+        }
+        SCRATCH.with_borrow_mut(|scratch| {
+            dispatch!(level(), simd => runs::sample(simd, self, scratch, positions, warp, out))
+        });
+    }
+
+    /// Writes the output on an unwarped grid, whose columns and rows are in whole lines.
+    pub fn paint(&self, [xs, ys]: [&[f64]; 2], canvas: Canvas) {
+        SCRATCH.with_borrow_mut(|scratch| {
+            for (part, xs) in xs.chunks(MAX_COLUMNS).enumerate() {
+                let values = &mut canvas.values[part * MAX_COLUMNS..];
+                let part = Canvas { values, ..canvas };
+                dispatch!(level(), simd => grid::sample(simd, self, scratch, [xs, ys], part));
             }
         });
     }
