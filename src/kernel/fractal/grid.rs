@@ -11,125 +11,181 @@ use crate::kernel::canvas::{Canvas, Finish};
 use crate::kernel::positions::MAX_ROWS;
 use crate::kernel::vector::{LANES, Words, align_stack, load, splat, store, width};
 
-/// The most octaves that a strip gets before the next strip gets any.
-const GROUP: usize = 10;
-
-/// What a group of octaves needs to know of each row.
-pub struct Rows([OctaveRows; GROUP]);
-
-#[repr(align(64))]
-struct OctaveRows {
-    keys: [u32; MAX_ROWS + LANES],
-    weights: [[f32; MAX_ROWS]; 4],
-    /// A bit for each row whose key differs from the next one's.
-    changes: [u64; MAX_ROWS / 64 + 1],
+/// Kept between calls, because clearing it for each would cost as much as an octave.
+#[repr(C, align(64))]
+pub struct Scratch {
+    /// A strip of columns, between one pass and the next.
+    sums: [f32; 2 * LANES * MAX_ROWS],
+    rows: Vec<Rows>,
 }
 
-impl OctaveRows {
-    #[inline(always)]
-    fn next_change(&self, row: usize) -> usize {
-        let later = self.changes[row / 64] >> (row % 64);
-        row + 1 + (later.trailing_zeros() as usize).min(63 - row % 64)
-    }
-}
-
-impl Rows {
-    pub const EMPTY: Self = Self(
-        [const {
-            OctaveRows {
-                keys: [0; MAX_ROWS + LANES],
-                changes: [0; MAX_ROWS / 64 + 1],
-                weights: [[0.0; MAX_ROWS]; 4],
-            }
-        }; GROUP],
-    );
+impl Scratch {
+    pub const EMPTY: Self = Self {
+        sums: [0.0; 2 * LANES * MAX_ROWS],
+        rows: Vec::new(),
+    };
 }
 
 #[inline(always)]
 pub fn sample<S: Simd, L: Lattice>(
     simd: S,
     fractal: &Fractal,
-    rows: &mut Rows,
+    Scratch { sums, rows }: &mut Scratch,
     [xs, ys]: [&[f64]; 2],
     canvas: Canvas,
 ) {
     align_stack();
+    let octaves = &fractal.octaves[..];
+    rows.resize_with(rows.len().max(octaves.len()), || Rows::EMPTY);
+    for (octave, rows) in octaves.iter().zip(&mut *rows) {
+        rows.place::<S, L>(simd, octave, ys, canvas.height);
+    }
     // Only the widest instruction set has the registers for more than two spans.
-    let pairs_octaves = const { L::NARROW_SPAN && width::<S>() == 16 };
-    let pairs_columns = const { L::NARROW_SPAN || width::<S>() == 16 };
-    let together = 1 + usize::from(pairs_octaves);
-    for (group, octaves) in fractal.octaves.chunks(GROUP).enumerate() {
-        for (octave, rows) in octaves.iter().zip(&mut rows.0) {
-            for at in (0..canvas.height).step_by(width::<S>()) {
-                let y = octave.y.place(simd, ys, at);
-                store(octave.y.key::<S>(y.cell), &mut rows.keys, at);
-                let weights = L::weights::<S>(Across::new(y.fraction));
-                for (weight, row) in weights.into_iter().zip(&mut rows.weights).take(L::WEIGHTS) {
-                    store(weight, row, at);
-                }
-            }
-        }
-        for rows in &mut rows.0[..octaves.len()] {
-            rows.changes.fill(0);
-            for at in (0..canvas.height).step_by(width::<S>()) {
-                let [keys, next]: [Words<S>; 2] =
-                    [load(simd, &rows.keys, at), load(simd, &rows.keys, at + 1)];
-                rows.changes[at / 64] |= keys.simd_ne(next).to_bitmask() << (at % 64);
-            }
-        }
-        let mut column = 0;
-        while column < xs.len() {
-            let is_pair = pairs_columns && xs.len() - column >= 2 * width::<S>();
-            let mut done = group * GROUP;
-            for (octaves, rows) in octaves.chunks(together).zip(rows.0.chunks(together)) {
-                let is_last = done + octaves.len() == fractal.octaves.len();
-                let pass = Pass {
-                    octaves,
+    let together = 1 + usize::from(const { L::NARROW_SPAN && width::<S>() == 16 });
+    let mut column = 0;
+    while column < xs.len() {
+        let is_pair =
+            const { L::NARROW_SPAN || width::<S>() == 16 } && xs.len() - column >= 2 * width::<S>();
+        for first in (0..octaves.len()).step_by(together) {
+            let pass = Pass {
+                octaves: &octaves[first..],
+                rows: &rows[first..],
+                xs: &xs[column..],
+                height: canvas.height,
+                stride: canvas.stride,
+                case: Case {
                     fold: fractal.fold,
-                    is_first: done == 0,
-                    finish: canvas.finish.filter(|_| is_last),
-                    rows,
-                    xs: &xs[column..],
-                    height: canvas.height,
-                    stride: canvas.stride,
-                };
-                let out = &mut canvas.values[column..];
-                match (octaves.len(), is_pair) {
-                    (2, true) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
-                        pass.strip::<S, L, 2, 2>(simd, out)
-                    }
-                    (2, false) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
-                        pass.strip::<S, L, 2, 1>(simd, out)
-                    }
-                    (_, true) if const { L::NARROW_SPAN || width::<S>() == 16 } => {
-                        pass.strip::<S, L, 1, 2>(simd, out)
-                    }
-                    _ => pass.strip::<S, L, 1, 1>(simd, out),
+                    is_first: first == 0,
+                    is_last: first + together >= octaves.len(),
+                    finish: canvas.finish,
+                },
+            };
+            let out = &mut canvas.values[column..];
+            match (octaves.len() - first, is_pair) {
+                (2.., true) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
+                    pass.strip::<S, L, 2, 2>(simd, sums, out)
                 }
-                done += octaves.len();
+                (2.., false) if const { L::NARROW_SPAN && width::<S>() == 16 } => {
+                    pass.strip::<S, L, 2, 1>(simd, sums, out)
+                }
+                (_, true) if const { L::NARROW_SPAN || width::<S>() == 16 } => {
+                    pass.strip::<S, L, 1, 2>(simd, sums, out)
+                }
+                _ => pass.strip::<S, L, 1, 1>(simd, sums, out),
             }
-            column += (1 + usize::from(is_pair)) * width::<S>();
         }
+        column += (1 + usize::from(is_pair)) * width::<S>();
     }
 }
 
-/// Adds some octaves to a strip of columns.
+/// What an octave needs to know of each row.
+#[repr(C, align(64))]
+struct Rows {
+    keys: [u32; MAX_ROWS + LANES],
+    weights: [[f32; MAX_ROWS]; 4],
+    /// A bit for each row whose key differs from the next one's.
+    changes: [u64; MAX_ROWS.div_ceil(64)],
+}
+
+impl Rows {
+    const EMPTY: Self = Self {
+        keys: [0; MAX_ROWS + LANES],
+        weights: [[0.0; MAX_ROWS]; 4],
+        changes: [0; MAX_ROWS.div_ceil(64)],
+    };
+
+    #[inline(always)]
+    fn place<S: Simd, L: Lattice>(&mut self, simd: S, octave: &Octave, ys: &[f64], height: usize) {
+        for at in (0..height).step_by(width::<S>()) {
+            let y = octave.y.place(simd, ys, at);
+            store(octave.y.key::<S>(y.cell), &mut self.keys, at);
+            let weights = L::weights::<S>(Across::new(y.fraction));
+            for (weight, row) in weights.into_iter().zip(&mut self.weights).take(L::WEIGHTS) {
+                store(weight, row, at);
+            }
+        }
+        self.changes.fill(0);
+        for at in (0..height).step_by(width::<S>()) {
+            let keys: Words<S> = load(simd, &self.keys, at);
+            let changes = keys.simd_ne(load::<S, Words<S>>(simd, &self.keys, at + 1));
+            self.changes[at / 64] |= changes.to_bitmask() << (at % 64);
+        }
+    }
+
+    /// A row after `row`, before which all have its key.
+    #[inline(always)]
+    fn end_of_run(&self, row: usize) -> usize {
+        let later = self.changes[row / 64] >> (row % 64);
+        row + 1 + (later.trailing_zeros() as usize).min(63 - row % 64)
+    }
+}
+
+/// Adds the first of some octaves to a strip of the first of some columns.
 struct Pass<'a> {
     octaves: &'a [Octave],
-    fold: Fold,
-    /// Whether there is no sum yet to add to.
-    is_first: bool,
-    finish: Option<Finish>,
-    rows: &'a [OctaveRows],
+    rows: &'a [Rows],
     xs: &'a [f64],
     height: usize,
     stride: usize,
+    case: Case,
+}
+
+#[derive(Clone, Copy)]
+struct Case {
+    fold: Fold,
+    /// Whether there is no sum yet to add to.
+    is_first: bool,
+    /// Whether the sum is then finished, and written out.
+    is_last: bool,
+    finish: Option<Finish>,
 }
 
 impl Pass<'_> {
     /// Adds `K` octaves to `N` vectors of columns.
     #[inline(always)]
-    fn strip<S: Simd, L: Lattice, const K: usize, const N: usize>(&self, simd: S, out: &mut [f32]) {
+    fn strip<S: Simd, L: Lattice, const K: usize, const N: usize>(
+        &self,
+        simd: S,
+        sums: &mut [f32; 2 * LANES * MAX_ROWS],
+        out: &mut [f32],
+    ) {
+        let fbm = |is_first, is_last, finish| Case {
+            fold: Fold::Fbm,
+            is_first,
+            is_last,
+            finish,
+        };
+        // Each usual case gets loops with no branch in them.
+        match self.case {
+            Case {
+                fold: Fold::Fbm,
+                is_first,
+                is_last,
+                finish,
+            } if const { width::<S>() >= 8 } && !(is_first && is_last) => {
+                match (is_first, is_last, finish) {
+                    (true, ..) => self.add::<S, L, K, N>(simd, fbm(true, false, None), sums, out),
+                    (_, false, _) => {
+                        self.add::<S, L, K, N>(simd, fbm(false, false, None), sums, out)
+                    }
+                    (.., None) => self.add::<S, L, K, N>(simd, fbm(false, true, None), sums, out),
+                    (.., finish) => {
+                        self.add::<S, L, K, N>(simd, fbm(false, true, finish), sums, out)
+                    }
+                }
+            }
+            case => self.add::<S, L, K, N>(simd, case, sums, out),
+        }
+    }
+
+    #[inline(always)]
+    fn add<S: Simd, L: Lattice, const K: usize, const N: usize>(
+        &self,
+        simd: S,
+        case: Case,
+        sums: &mut [f32; 2 * LANES * MAX_ROWS],
+        out: &mut [f32],
+    ) {
         let (octaves, rows) = (&self.octaves[..K], &self.rows[..K]);
         let mut cursors = [Cursor::<S, L, N>::new(simd, &octaves[0], self.xs, rows[0].keys[0]); K];
         for k in 1..K {
@@ -140,25 +196,9 @@ impl Pass<'_> {
             let mut end = self.height;
             for k in 0..K {
                 cursors[k].move_to(&octaves[k], rows[k].keys[row]);
-                end = end.min(rows[k].next_change(row));
+                end = end.min(rows[k].end_of_run(row));
             }
-            // Each usual case gets a loop with no branch in it.
-            match (self.fold, self.is_first, self.finish) {
-                (Fold::Fbm, true, None) => {
-                    self.run(simd, &cursors, row..end, (Fold::Fbm, true, None), out)
-                }
-                (Fold::Fbm, false, None) => {
-                    self.run(simd, &cursors, row..end, (Fold::Fbm, false, None), out)
-                }
-                (Fold::Fbm, false, Some(finish)) => self.run(
-                    simd,
-                    &cursors,
-                    row..end,
-                    (Fold::Fbm, false, Some(finish)),
-                    out,
-                ),
-                case => self.run(simd, &cursors, row..end, case, out),
-            };
+            self.run(simd, &cursors, row..end, case, sums, out);
             row = end;
         }
     }
@@ -169,37 +209,40 @@ impl Pass<'_> {
         &self,
         simd: S,
         cursors: &[Cursor<S, L, N>; K],
-        rows: Range<usize>,
-        (fold, is_first, finish): (Fold, bool, Option<Finish>),
+        run: Range<usize>,
+        case: Case,
+        sums: &mut [f32; 2 * LANES * MAX_ROWS],
         out: &mut [f32],
     ) {
-        let (lines, stride) = (&self.rows[..K], self.stride);
-        let Some(last) = out.len().checked_sub(N * width::<S>()) else {
-            return;
-        };
-        let mut at = rows.start * stride;
-        for row in rows.start..rows.end.min(MAX_ROWS) {
+        for row in run.start..run.end.min(MAX_ROWS) {
             let mut weights = [[splat(simd, 0.0); 4]; K];
-            for (weights, lines) in weights.iter_mut().zip(lines) {
-                for (weight, line) in weights.iter_mut().zip(&lines.weights) {
-                    *weight = splat(simd, line[row]);
+            for (weights, rows) in weights.iter_mut().zip(&self.rows[..K]) {
+                for (weight, rows) in weights.iter_mut().zip(&rows.weights) {
+                    *weight = splat(simd, rows[row]);
                 }
             }
-            assert!(at <= last);
-            let out = &mut out[at..][..N * width::<S>()];
-            let mut sums = [splat(simd, fold.start()); N];
-            for (n, sum) in sums.iter_mut().enumerate() {
-                if !is_first {
-                    *sum = load(simd, out, n * width::<S>());
+            let sums = &mut sums[row * N * width::<S>()..][..N * width::<S>()];
+            let mut values = [splat(simd, case.fold.start()); N];
+            for (n, sum) in values.iter_mut().enumerate() {
+                if !case.is_first {
+                    *sum = load(simd, sums, n * width::<S>());
                 }
-                for k in 0..K {
-                    *sum = fold.add::<S>(*sum, L::value::<S>(&cursors[k].spans[n], weights[k]));
+                for (cursor, weights) in cursors.iter().zip(weights) {
+                    *sum = case
+                        .fold
+                        .add::<S>(*sum, L::value::<S>(&cursor.spans[n], weights));
                 }
             }
-            for (n, sum) in sums.into_iter().enumerate() {
-                store(Finish::of::<S>(finish, sum), out, n * width::<S>());
+            let (to, finish) = match case.is_last {
+                true => (
+                    &mut out[row * self.stride..][..N * width::<S>()],
+                    case.finish,
+                ),
+                false => (sums, None),
+            };
+            for (n, sum) in values.into_iter().enumerate() {
+                store(Finish::of::<S>(finish, sum), to, n * width::<S>());
             }
-            at += stride;
         }
     }
 }

@@ -148,13 +148,13 @@ impl Fractal {
 
 /// Kept between calls, because clearing it for each would cost as much as an octave.
 struct Scratch {
-    rows: grid::Rows,
+    rows: grid::Scratch,
     lines: warped::Lines,
 }
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = const { RefCell::new(Scratch {
-        rows: grid::Rows::EMPTY,
+        rows: grid::Scratch::EMPTY,
         lines: warped::Lines::EMPTY,
     }) };
 }

@@ -13,7 +13,7 @@ use super::{Fold, Fractal, Octave};
 use crate::kernel::axis::{Axis, KEY_STEPS, cell_run};
 use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
 use crate::kernel::vector::{
-    Exact, Floats, WHOLE, Words, align_stack, load, signed, splat, store, width,
+    Exact, Floats, WHOLE, Words, align_stack, lane_numbers, load, signed, splat, store, width,
 };
 
 /// Up to this many cells away, `f32` sums are right to within [`MARGIN`].
@@ -123,6 +123,8 @@ struct Line<const N: usize> {
     fractions: [f32; N],
     /// Each cell, counted from the first.
     offsets: [f32; N],
+    /// The same, in the low bits.
+    lanes: [f32; N],
     keys: [u32; N],
 }
 
@@ -130,6 +132,7 @@ impl<const N: usize> Line<N> {
     const EMPTY: Self = Self {
         fractions: [0.0; N],
         offsets: [0.0; N],
+        lanes: [0.0; N],
         keys: [0; N],
     };
 
@@ -139,7 +142,9 @@ impl<const N: usize> Line<N> {
         for at in (0..len).step_by(width::<S>()) {
             let place = axis.place(simd, coordinates, at);
             store(place.fraction, &mut self.fractions, at);
-            store(signed::<S>(place.cell - first), &mut self.offsets, at);
+            let offset = signed::<S>(place.cell - first);
+            store(offset, &mut self.offsets, at);
+            store(offset + WHOLE, &mut self.lanes, at);
             store(
                 axis.key::<S>(place.cell - WHOLE.to_bits()),
                 &mut self.keys,
@@ -233,16 +238,16 @@ impl Grid<'_> {
             },
         ) = (self.lines, cells);
         let table = self.vertices::<S, L>(cells, cell_run(simd, 0.0, across));
-        // Added to a cell's number, this leaves its lane in the low bits.
-        let origin = WHOLE - west - south * across;
+        // Turned so that a cell's lane is its number, counted from the block's first cell.
+        let turn = (lane_numbers(simd) - (west + south * across)).whole();
+        let table = [table[0].lookup(simd, turn), table[1].lookup(simd, turn)];
         self.add::<S, L>(
             simd,
             band,
             out,
             #[inline(always)]
             |[column, row], cells| {
-                let column =
-                    cells[0] + (load::<S, Floats<S>>(simd, &columns.offsets, column) + origin);
+                let column = cells[0] + load::<S, Floats<S>>(simd, &columns.lanes, column);
                 [(cells[1] + rows.offsets[row]).fma(across, column).to_bits(); 2]
             },
             #[inline(always)]
