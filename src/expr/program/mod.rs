@@ -17,14 +17,16 @@ use super::graph::{Graph, Id, Op, Shape};
 use super::routine::Routine;
 use crate::kernel::block::{All, copy_rows};
 use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
-use crate::kernel::positions::{MAX_COLUMNS, MAX_ROWS};
+use crate::kernel::positions::MAX_ROWS;
 use crate::kernel::simd::InstructionSet;
 use crate::kernel::vector::LANES;
 
 /// Columns and rows whose hoisted values are held at once.
 const PANEL: usize = MAX_ROWS - LANES;
+/// The most columns in a block of a grid.
+const BLOCK_COLUMNS: usize = 32;
 /// Scattered points in a block.
-const POINTS_BLOCK: usize = 512;
+const POINTS_BLOCK: usize = 1024;
 
 #[derive(Debug)]
 pub struct Program {
@@ -185,8 +187,8 @@ impl Program {
         stride: usize,
     ) -> Option<Fault> {
         let (code, mut fault) = (&self.grid, None);
-        let (most_columns, most_samples) = block_size(code);
-        let capacity = (most_samples + most_columns * LANES).min((xs.len() + LANES) * ys.len());
+        let most_samples = block_samples(code);
+        let capacity = (most_samples + BLOCK_COLUMNS * LANES).min((xs.len() + LANES) * ys.len());
         Machine::with(code, [MAX_ROWS + LANES, capacity], |machine| {
             for panel_x in pieces(xs.len(), PANEL) {
                 let width = machine.set(code.position[0], &xs[panel_x.clone()]);
@@ -194,7 +196,7 @@ impl Program {
                 for panel_y in pieces(ys.len(), PANEL) {
                     let height = machine.set(code.position[1], &ys[panel_y.clone()]);
                     machine.run(&code.rows, &Window::flat(height));
-                    for window in blocks(width, panel_y.len(), (most_columns, most_samples)) {
+                    for window in blocks(width, panel_y.len(), most_samples) {
                         machine.run(&code.samples, &window);
                         let (column, row) = (
                             panel_x.start + window.columns.start,
@@ -251,18 +253,15 @@ impl Program {
     }
 }
 
-/// The most columns and samples in a block of a grid.
+/// The most samples in a block of a grid.
 ///
 /// Large blocks spread the cost of starting a noise. Small ones keep many registers in cache, and
 /// touch few enough cells for a narrow vector to hold them all.
-fn block_size(code: &Code) -> (usize, usize) {
-    match (
-        code.registers[Shape::Sample as usize],
-        InstructionSet::current().lanes(),
-    ) {
-        (..=8, LANES) => (MAX_COLUMNS, 4096),
-        (..=2, _) => (32, 4096),
-        _ => (32, 2048),
+fn block_samples(code: &Code) -> usize {
+    let registers = code.registers[Shape::Sample as usize];
+    match (registers, InstructionSet::current().lanes()) {
+        (..=32, LANES) | (..=2, _) => 4096,
+        _ => 2048,
     }
 }
 
@@ -276,10 +275,10 @@ fn pieces(len: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 fn blocks(
     width: usize,
     height: usize,
-    (most_columns, most_samples): (usize, usize),
+    most_samples: usize,
 ) -> impl Iterator<Item = Window<'static>> {
     let strip = move |start: usize| {
-        (start < width).then(|| start..start + (1 << (width - start).min(most_columns).ilog2()))
+        (start < width).then(|| start..start + (1 << (width - start).min(BLOCK_COLUMNS).ilog2()))
     };
     std::iter::successors(strip(0), move |last| strip(last.end)).flat_map(move |columns| {
         let rows = pieces(height, (most_samples / columns.len()).min(PANEL));

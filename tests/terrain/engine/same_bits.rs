@@ -292,3 +292,44 @@ fn spots_have_the_same_bits_however_far_apart_the_samples_are() {
         );
     }
 }
+
+#[test]
+fn a_lone_noise_with_constants_around_it_has_the_bits_of_its_points() {
+    let noises = [
+        "perlin(x, y, 9)",
+        "perlin(x + 3, y, 70, 5)",
+        "value(x, 2 * y, 40, 4, fractal = 'ridged')",
+        "simplex(x, y, 30, 3)",
+        "voronoi(x, y, 50)",
+        "voronoi(x, y, 3, 'f2')",
+    ];
+    let forms = [
+        "N",
+        "7 * (N + 0.15) - 3",
+        "0.3 - N / 4",
+        "N * 0 + 1",
+        "N - 0.1",
+        "abs(N) * 3",
+    ];
+    let mut random = Rng::with_seed(5);
+    for (noise, form) in noises
+        .iter()
+        .flat_map(|noise| forms.map(|form| (noise, form)))
+    {
+        for settings in ["", "height_range = [-0.1, 0.2]\n"] {
+            let text = settings.to_owned() + &super::file_of(&form.replace('N', noise));
+            let (width, height) = (random.usize(1..300), random.usize(1..300));
+            let grid = Grid {
+                width,
+                height,
+                ..super::square(-90.0, 1.0, 1)
+            };
+            let (world, [x, y]) = (super::world(&text), positions(&grid));
+            let expected = bits(&super::at_points(&world, &x, &y));
+            for set in InstructionSet::available() {
+                let found = set.scope(|| on_grid(&world, &grid));
+                assert!(bits(&found) == expected, "{set} on {grid:?}: {text}");
+            }
+        }
+    }
+}
