@@ -10,6 +10,9 @@ use super::positions::Positions;
 use super::simd::level;
 use super::vector::{Floats, LANES, load, vectors};
 
+/// This many cones times samples are not worth cutting in two.
+const FEW_PAIRS: usize = 1024;
+
 /// 0 at a finite position, else NaN.
 #[inline(always)]
 fn zero_if_finite(x: f64, y: f64) -> f32 {
@@ -138,7 +141,22 @@ impl Cone {
 }
 
 /// Writes the height of the highest cone at each position, or 0.
+///
+/// While there are many, each half of the samples drops those that cannot reach it.
 pub fn cones(cones: &[Cone], positions: Positions, out: &mut [f32]) {
+    if cones.len() * out.len() <= FEW_PAIRS || cones.len() < 3 || out.len() == LANES {
+        return highest(cones, positions, out);
+    }
+    let mut near = Vec::with_capacity(cones.len());
+    for (positions, out) in positions.halves(out) {
+        let extent = positions.extent(out.len());
+        near.clear();
+        near.extend(cones.iter().filter(|cone| cone.reaches(extent)));
+        self::cones(&near, positions, out);
+    }
+}
+
+fn highest(cones: &[Cone], positions: Positions, out: &mut [f32]) {
     dispatch!(level(), _simd => positions.each_line(out, #[inline(always)] |x, y, out| {
         let mut heights = [0.0; LANES];
         for cone in cones {

@@ -1,5 +1,7 @@
 //! Where a kernel samples.
 
+use std::ops::Range;
+
 use super::vector::LANES;
 
 /// The most rows in [`Positions::Grid`].
@@ -56,6 +58,31 @@ impl Positions<'_> {
                 (column, row) = (0, row + 1);
             }
         }
+    }
+
+    /// Cuts samples that fill two or more lines into two parts of whole lines.
+    pub fn halves(self, out: &mut [f32]) -> [(Self, &mut [f32]); 2] {
+        let half = |len: usize| len / LANES / 2 * LANES;
+        let (at, parts) = match self {
+            Self::Grid { x, y } if out.len() > x.len() => {
+                let rows = out.len() / x.len() / 2;
+                (rows * x.len(), [y, &y[rows..]].map(|y| Self::Grid { x, y }))
+            }
+            Self::Grid { x, y } => {
+                let (west, east) = x.split_at(half(x.len()));
+                (west.len(), [west, east].map(|x| Self::Grid { x, y }))
+            }
+            Self::Points { x, y } => {
+                let at = half(out.len());
+                let part = |part: Range<usize>| Self::Points {
+                    x: &x[part.clone()],
+                    y: &y[part],
+                };
+                (at, [0..at, at..out.len()].map(part))
+            }
+        };
+        let (first, second) = out.split_at_mut(at);
+        [(parts[0], first), (parts[1], second)]
     }
 
     /// The least and greatest x, and the same for y, of the first `len` samples. Ignores NaN.

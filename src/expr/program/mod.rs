@@ -159,13 +159,15 @@ impl Program {
         ys: &[f64],
         outputs: &mut [&mut [f32]],
     ) -> Option<Fault> {
-        let mut values = vec![0.0; outputs.len() * ys.len()];
-        let fault = self.points(
-            &vec![xs[column]; ys.len()],
-            ys,
-            &mut values.chunks_mut(ys.len()).collect::<Vec<_>>(),
-        );
-        for (out, values) in outputs.iter_mut().zip(values.chunks(ys.len())) {
+        // Whole lines, so that the points are one block.
+        let len = ys.len().next_multiple_of(LANES);
+        let mut position = vec![xs[column]; 2 * len];
+        let (x, y) = position.split_at_mut(len);
+        y[..ys.len()].copy_from_slice(ys);
+        y[ys.len()..].fill(ys[ys.len() - 1]);
+        let mut values = vec![0.0; outputs.len() * len];
+        let fault = self.points(x, y, &mut values.chunks_mut(len).collect::<Vec<_>>());
+        for (out, values) in outputs.iter_mut().zip(values.chunks(len)) {
             out[column..]
                 .iter_mut()
                 .step_by(xs.len())

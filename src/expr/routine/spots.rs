@@ -13,8 +13,8 @@ use crate::kernel::places::{Cone, MAX_DARTS, cones, spaced_darts};
 use crate::kernel::positions::Positions;
 use crate::kernel::vector::LANES;
 
-/// Samples that span more regions than this look their own up one at a time.
-const MAX_SHARED_REGIONS: f64 = 36.0;
+/// Samples that span more regions than this are cut in two.
+const MAX_SHARED_REGIONS: f64 = 128.0;
 /// Samples that span more regions than this would gain nothing from the cache.
 const MAX_CACHED_REGIONS: f64 = 8192.0;
 /// Past this many regions from the origin there are no spots.
@@ -79,31 +79,7 @@ impl Spots {
     }
 
     pub fn sample(&self, positions: Positions, out: &mut [f32]) {
-        let extent = positions.extent(out.len());
-        let regions = self.regions_around(extent);
-        if regions <= MAX_SHARED_REGIONS {
-            return self.sample_together(positions, extent, &mut Recent::default(), out);
-        }
-        let (mut recent, is_sparse) = (Recent::default(), regions > MAX_CACHED_REGIONS);
-        positions.each_line(out, |x, y, out| {
-            let line = Positions::Points { x, y };
-            let extent = line.extent(LANES);
-            if self.regions_around(extent) <= LANES as f64 {
-                return self.sample_together(line, extent, &mut recent, out);
-            }
-            cones(&[], line, out);
-            for ((height, &x), &y) in out.iter_mut().zip(x).zip(y) {
-                let point = [[x, x], [y, y]];
-                for key in self.keys(point) {
-                    if is_sparse && !recent.has(key) && !self.may_reach(key, [x, y]) {
-                        continue;
-                    }
-                    let cones = recent.get(self, key).iter();
-                    let near = cones.filter(|cone| cone.reaches(point));
-                    *height = near.fold(*height, |height, cone| cone.raise(height, x, y));
-                }
-            }
-        });
+        self.sample_part(positions, false, &mut Recent::default(), out);
     }
 
     /// Scattered points are taken to share each region among sixteen.
@@ -120,19 +96,42 @@ impl Spots {
         share.min(self.regions_around([[0.0; 2]; 2])) * self.region_cost
     }
 
-    fn sample_together(
+    /// `is_sparse` says that the whole block spans too many regions to cache.
+    fn sample_part(
         &self,
         positions: Positions,
-        extent: Extent,
+        is_sparse: bool,
         recent: &mut Recent,
         out: &mut [f32],
     ) {
-        let mut near = Vec::new();
-        for key in self.keys(extent) {
-            let cones = recent.get(self, key).iter();
-            near.extend(cones.filter(|cone| cone.reaches(extent)));
+        let extent = positions.extent(out.len());
+        let regions = self.regions_around(extent);
+        let is_sparse = is_sparse || regions > MAX_CACHED_REGIONS;
+        if regions <= MAX_SHARED_REGIONS.min(out.len() as f64) {
+            let mut near = Vec::new();
+            for key in self.keys(extent) {
+                let cones = recent.get(self, key).iter();
+                near.extend(cones.filter(|cone| cone.reaches(extent)));
+            }
+            cones(&near, positions, out);
+        } else if out.len() > LANES {
+            for (positions, out) in positions.halves(out) {
+                self.sample_part(positions, is_sparse, recent, out);
+            }
+        } else {
+            cones(&[], positions, out);
+            for (index, height) in out.iter_mut().enumerate() {
+                let [x, y] = positions.get(index);
+                let point = [[x, x], [y, y]];
+                for key in self.keys(point) {
+                    if !is_sparse || recent.has(key) || self.may_reach(key, [x, y]) {
+                        let cones = recent.get(self, key).iter();
+                        let near = cones.filter(|cone| cone.reaches(point));
+                        *height = near.fold(*height, |height, cone| cone.raise(height, x, y));
+                    }
+                }
+            }
         }
-        cones(&near, positions, out);
     }
 
     /// How many regions can reach into a box of this size, on average.
