@@ -76,7 +76,8 @@ impl<'a> Ground<'a> {
     pub(super) fn meter(&self) -> Meter<'a> {
         Meter {
             cancelled: self.cancelled,
-            left_ns: self.budget_ns,
+            budget_ns: self.budget_ns,
+            spent_ns: 0.0,
             unchecked_ns: 0.0,
         }
     }
@@ -85,7 +86,8 @@ impl<'a> Ground<'a> {
 /// Counts one query's work, and stops it when it is cancelled or out of budget.
 pub(super) struct Meter<'a> {
     cancelled: &'a dyn Fn() -> bool,
-    left_ns: f64,
+    budget_ns: f64,
+    spent_ns: f64,
     unchecked_ns: f64,
 }
 
@@ -95,8 +97,8 @@ impl Meter<'_> {
 
     /// Call before doing about `ns` nanoseconds of work.
     pub fn spend(&mut self, ns: f64) -> Result<(), QueryError> {
-        self.left_ns -= ns;
-        if self.left_ns < 0.0 {
+        self.spent_ns += ns;
+        if self.spent_ns > self.budget_ns {
             return Err(QueryError::OverBudget);
         }
         self.unchecked_ns += ns;
@@ -110,6 +112,15 @@ impl Meter<'_> {
     }
 
     pub fn can_spend(&self, ns: f64) -> bool {
-        ns <= self.left_ns
+        self.spent_ns + ns <= self.budget_ns
+    }
+
+    /// Fails early if `done` items have taken so much that all of them would be over budget.
+    pub fn check_pace(&self, done: usize, all: usize) -> Result<(), QueryError> {
+        let is_telling = self.spent_ns > self.budget_ns / 8.0;
+        match is_telling && self.spent_ns * all as f64 > 1.5 * self.budget_ns * done as f64 {
+            true => Err(QueryError::OverBudget),
+            false => Ok(()),
+        }
     }
 }

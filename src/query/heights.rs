@@ -81,6 +81,9 @@ impl Ground<'_> {
 
     fn exact(&self, x: &[f64], y: &[f64]) -> Result<Vec<f32>, QueryError> {
         let (sampler, mut meter) = (self.world.height(), self.meter());
+        if !meter.can_spend(x.len() as f64 * sampler.cost()) {
+            return Err(QueryError::OverBudget);
+        }
         let mut heights = vec![0.0; x.len()];
         let batch = CORNERS.len() * BATCH;
         let points = x.chunks(batch).zip(y.chunks(batch));
@@ -92,7 +95,7 @@ impl Ground<'_> {
     }
 
     fn surface(&self, x: &[f64], y: &[f64], normals: bool) -> Result<Heights, QueryError> {
-        let mut samples = Samples::new(*self, x.len());
+        let (mut samples, count) = (Samples::new(*self, x.len()), x.len());
         let mut found = Heights {
             heights: vec![0.0; x.len()],
             normals: vec![[0.0; 3]; if normals { x.len() } else { 0 }],
@@ -101,7 +104,8 @@ impl Ground<'_> {
         let (layout, mut batch) = (samples.layout, Batch::default());
         let mut normals = found.normals.chunks_mut(BATCH);
         let points = x.chunks(BATCH).zip(y.chunks(BATCH));
-        for ((x, y), heights) in points.zip(found.heights.chunks_mut(BATCH)) {
+        for (n, ((x, y), heights)) in points.zip(found.heights.chunks_mut(BATCH)).enumerate() {
+            samples.meter.check_pace(n * BATCH, count)?;
             samples.meter.spend(x.len() as f64 * POINT_NS)?;
             batch.cells.resize(x.len(), Cell::default());
             dispatch!(level(), simd => place(simd, layout, x, y, &mut batch.cells));
@@ -169,10 +173,10 @@ impl Batch {
     fn read_corners(&mut self, samples: &mut Samples) -> Result<usize, QueryError> {
         self.missing.clear();
         self.missing_corners.clear();
-        let mut cached = 0;
+        let (mut cached, cell_ns) = (0, CORNERS.len() as f64 * samples.point_ns());
         for (n, cell) in self.cells.iter_mut().enumerate() {
             let (tile, [column, row]) = samples.locate(cell.index);
-            let slot = samples.visit(tile, CORNERS.len() as f64)?;
+            let slot = samples.visit(tile, cell_ns)?;
             cached += usize::from(slot.cached);
             if let Some(heightmap) = &slot.heightmap {
                 cell.corners = heightmap.corners(column, row);

@@ -28,6 +28,8 @@ pub(super) struct Samples<'a> {
     /// Tile (x, y) lives at (x mod side, y mod side), so that neighbours never collide.
     slots: Vec<Slot>,
     side: i64,
+    /// The time to generate a tile, with its set-up and the search for its extremes.
+    tile_ns: f64,
     generated_samples: usize,
     x: Vec<f64>,
     y: Vec<f64>,
@@ -41,7 +43,7 @@ pub(super) struct Slot {
     pub heightmap: Option<Arc<Heightmap>>,
     /// Whether the heightmap is the caller's.
     pub cached: bool,
-    /// Points that may still be evaluated here before the whole tile would have been cheaper.
+    /// Nanoseconds that may still go on points here before the whole tile would have been cheaper.
     allowance: f64,
 }
 
@@ -49,9 +51,12 @@ impl<'a> Samples<'a> {
     /// For a query that expects to visit tiles about `visits` times.
     pub fn new(ground: Ground<'a>, visits: usize) -> Self {
         let side = visits.isqrt().next_power_of_two().min(32);
+        let layout = ground.world.layout();
+        let sample_ns = ground.world.height().grid_cost(layout.spacing) + 0.2;
         Self {
             ground,
-            layout: ground.world.layout(),
+            layout,
+            tile_ns: layout.tile_size().pow(2) as f64 * sample_ns + 2000.0,
             meter: ground.meter(),
             slots: vec![Slot::default(); side * side],
             side: side as i64,
@@ -75,12 +80,12 @@ impl<'a> Samples<'a> {
         (tile, within)
     }
 
-    /// Visits a tile. If it has no heightmap, the caller expects to evaluate `points` points.
+    /// Visits a tile. If it has no heightmap, the caller expects to spend `ns` on points instead.
     ///
     /// A tile is generated once its points have cost as much as generating it, which is never
     /// worse than twice the better choice.
     #[inline]
-    pub fn visit(&mut self, tile: Index, points: f64) -> Result<&Slot, QueryError> {
+    pub fn visit(&mut self, tile: Index, ns: f64) -> Result<&Slot, QueryError> {
         let [column, row] = tile.map(|index| index & (self.side - 1));
         let at = (row * self.side + column) as usize;
         if self.slots[at].tile != Some(tile) {
@@ -88,7 +93,7 @@ impl<'a> Samples<'a> {
         }
         let slot = &mut self.slots[at];
         if slot.heightmap.is_none() {
-            slot.allowance -= points;
+            slot.allowance -= ns;
             if slot.allowance < 0.0 {
                 self.generate(at, tile)?;
             }
@@ -107,7 +112,7 @@ impl<'a> Samples<'a> {
             tile: Some(tile),
             cached: heightmap.is_some(),
             heightmap,
-            allowance: self.tile_points(),
+            allowance: self.tile_ns,
         };
         let old = std::mem::replace(&mut self.slots[at], fresh);
         if old.heightmap.is_some() && !old.cached {
@@ -116,16 +121,9 @@ impl<'a> Samples<'a> {
         Ok(())
     }
 
-    /// The time to generate a tile, with its set-up and the search for its extremes.
-    fn tile_ns(&self) -> f64 {
-        let each = self.ground.world.height().grid_cost(self.layout.spacing) + 0.2;
-        self.layout.tile_size().pow(2) as f64 * each + 2000.0
-    }
-
-    /// How many scattered points cost as much as one tile.
-    fn tile_points(&self) -> f64 {
-        let sampler = self.ground.world.height();
-        self.tile_ns() / (sampler.cost() + POINT_NS)
+    /// The time to list and evaluate a scattered point.
+    pub fn point_ns(&self) -> f64 {
+        self.ground.world.height().cost() + POINT_NS
     }
 
     #[cold]
@@ -133,7 +131,7 @@ impl<'a> Samples<'a> {
         self.slots[at].allowance = f64::INFINITY;
         let world = self.ground.world;
         let samples = self.generated_samples + self.layout.tile_size().pow(2);
-        let ns = self.tile_ns();
+        let ns = self.tile_ns;
         if samples > MAX_GENERATED_SAMPLES || !self.meter.can_spend(ns) {
             return Ok(());
         }

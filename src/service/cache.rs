@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moka::policy::EvictionPolicy;
 
+use super::census::{Census, Mark};
 use super::{Error, ErrorKind, Job};
 use crate::grid::TileKey;
 use crate::tile::{Heightmap, Object};
@@ -71,7 +72,10 @@ fn allocated(bytes: usize) -> usize {
     bytes.next_multiple_of((bytes.next_power_of_two() / 8).clamp(16, 64 << 10))
 }
 
-pub(super) struct Cache(moka::sync::Cache<Key, Entry>);
+pub(super) struct Cache {
+    entries: moka::sync::Cache<Key, (Entry, Option<Arc<Mark>>)>,
+    heightmaps: Census,
+}
 
 impl Cache {
     pub fn new(capacity: u64) -> Self {
@@ -79,12 +83,18 @@ impl Cache {
             // The default policy would refuse a moving player's new tiles.
             .eviction_policy(EvictionPolicy::lru())
             .max_capacity(capacity)
-            .weigher(|_, entry: &Entry| entry.weight());
-        Self(cache.build())
+            .weigher(|_, (entry, _): &(Entry, _)| entry.weight());
+        Self {
+            entries: cache.build(),
+            heightmaps: Census::new(),
+        }
     }
 
     pub fn get(&self, key: &Key) -> Option<Entry> {
-        self.0.get(key)
+        if key.layer == Layer::Heights && !self.heightmaps.may_have(key.tile) {
+            return None;
+        }
+        Some(self.entries.get(key)?.0)
     }
 
     /// Makes an entry, unless it is cached or another worker is making it.
@@ -96,18 +106,20 @@ impl Cache {
     ) -> Result<Entry, Error> {
         let mut make = Some(make);
         loop {
-            let result = self.0.try_get_with_by_ref(key, || {
+            let result = self.entries.try_get_with_by_ref(key, || {
                 job.check()?;
-                make.take().expect("only a waiter tries again")()
+                let entry = make.take().expect("only a waiter tries again")()?;
+                let mark = (key.layer == Layer::Heights).then(|| self.heightmaps.mark(key.tile));
+                Ok::<_, Error>((entry, mark.map(Arc::new)))
             });
             match result {
                 // moka hands the maker's error to every waiter.
                 Err(error) if error.kind() == ErrorKind::Cancelled && !job.is_cancelled() => {}
                 Err(error) => return Err(Error::clone(&error)),
-                Ok(entry) => {
+                Ok((entry, _)) => {
                     if make.is_none() {
                         // moka's capacity is soft: left alone, it evicts up to 64 entries late.
-                        self.0.run_pending_tasks();
+                        self.entries.run_pending_tasks();
                     }
                     return Ok(entry);
                 }
@@ -116,6 +128,6 @@ impl Cache {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.weighted_size()
+        self.entries.weighted_size()
     }
 }

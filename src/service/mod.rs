@@ -5,6 +5,7 @@
 
 mod budget;
 mod cache;
+mod census;
 mod client;
 mod error;
 mod feed;

@@ -60,6 +60,6 @@ pub fn biomes(world: &World, key: TileKey) -> Result<Vec<u8>, TileError> {
 /// The low byte of the nearest whole number, in two's complement. Adding 1.5 * 2^23 leaves that
 /// number in the low bits, which vectorises where a saturating cast does not.
 #[inline(always)]
-pub(super) fn to_byte(value: f32) -> u8 {
+pub(crate) fn to_byte(value: f32) -> u8 {
     (value + 12_582_912.0).to_bits() as u8
 }

@@ -19,6 +19,7 @@ mod objects;
 pub mod packed;
 mod scatter;
 
+pub(crate) use fields::to_byte;
 pub use fields::{Fields, biomes};
 pub(crate) use gradient::slope;
 pub use heightmap::{Heightmap, decode_u16, encode_u16};

@@ -189,7 +189,7 @@ impl Program {
         stride: usize,
     ) -> Option<Fault> {
         let (code, mut fault) = (&self.grid, None);
-        let most_samples = block_samples(code);
+        let most_samples = self.block_samples(ys.get(1).map_or(0.0, |y| y - ys[0]));
         let capacity = (most_samples + BLOCK_COLUMNS * LANES).min((xs.len() + LANES) * ys.len());
         Machine::with(code, [MAX_ROWS + LANES, capacity], |machine| {
             for panel_x in pieces(xs.len(), PANEL) {
@@ -213,6 +213,20 @@ impl Program {
             }
         });
         fault
+    }
+
+    /// The most samples in a block of a grid whose rows are `step` apart.
+    ///
+    /// Large blocks spread the cost of starting a noise. Small ones keep many registers in cache,
+    /// touch few enough cells for a narrow vector to hold them all, and span few enough regions for
+    /// `spots` to remember them from one call to the next.
+    fn block_samples(&self, step: f64) -> usize {
+        let registers = self.grid.registers[Shape::Sample as usize];
+        match (registers, InstructionSet::current().lanes()) {
+            _ if self.work.unshared(step) > self.work.dense.point => 1024,
+            (..=32, LANES) | (..=2, _) => 4096,
+            _ => 2048,
+        }
     }
 
     /// Writes every output at each `(xs[n], ys[n])`. Returns a fault, if there is any.
@@ -252,18 +266,6 @@ impl Program {
             instructions * (size_of::<Instruction>() + 32) + code.constants.len() * 256
         };
         of(&self.grid) + of(&self.points)
-    }
-}
-
-/// The most samples in a block of a grid.
-///
-/// Large blocks spread the cost of starting a noise. Small ones keep many registers in cache, and
-/// touch few enough cells for a narrow vector to hold them all.
-fn block_samples(code: &Code) -> usize {
-    let registers = code.registers[Shape::Sample as usize];
-    match (registers, InstructionSet::current().lanes()) {
-        (..=32, LANES) | (..=2, _) => 4096,
-        _ => 2048,
     }
 }
 

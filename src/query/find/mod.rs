@@ -1,6 +1,7 @@
 //! The lowest, highest or nearest sample that passes some filters.
 
 mod scan;
+mod sieve;
 
 use super::error::{check_position, check_radius, invalid};
 use super::{Ground, QueryError};

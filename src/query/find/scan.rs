@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::sieve::Sieve;
 use super::{Found, Goal, Search};
 use crate::grid::{Grid, Layout, MAX_COORDINATE, Surface};
 use crate::query::area::Rect;
@@ -20,15 +21,13 @@ pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError>
         samples: Samples::new(ground, 64),
         biomes: BiomeFilter::new(ground.world, &search.biomes)?,
         best: None,
+        sieve: Sieve::default(),
         heights: Vec::new(),
-        neighbours: Default::default(),
+        corners: Default::default(),
     };
-    if let Some([low, high]) = ground
-        .world
-        .height_range()
-        .map(|range| range.map(f64::from))
-        && !(within(high, search.min_height, None) && within(low, None, search.max_height))
-    {
+    let [least, most] = bounds(search.min_height, search.max_height);
+    let is_past = |[low, high]: [f32; 2]| f64::from(high) < least || f64::from(low) > most;
+    if ground.world.height_range().is_some_and(is_past) {
         return Ok(None);
     }
     for (distance, grid) in scan.blocks()? {
@@ -40,8 +39,11 @@ pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError>
     scan.best.map(|best| scan.describe(best)).transpose()
 }
 
-fn within(value: f64, min: Option<f64>, max: Option<f64>) -> bool {
-    value >= min.unwrap_or(f64::NEG_INFINITY) && value <= max.unwrap_or(f64::INFINITY)
+fn bounds(min: Option<f64>, max: Option<f64>) -> [f64; 2] {
+    [
+        min.unwrap_or(f64::NEG_INFINITY),
+        max.unwrap_or(f64::INFINITY),
+    ]
 }
 
 /// How a sample ranks, least first: its score, its squared distance, its row and its column.
@@ -54,10 +56,11 @@ struct Scan<'a> {
     samples: Samples<'a>,
     biomes: Option<BiomeFilter>,
     best: Option<Rank>,
+    sieve: Sieve,
     heights: Vec<f32>,
-    /// The other three corners of each sample's LOD 0 cell. At LOD 0 cells share them, so the first
+    /// The corners of each sample's LOD 0 cell. At LOD 0 cells share them, so the first
     /// holds the block with one more row and column.
-    neighbours: [Vec<f32>; 3],
+    corners: [Vec<f32>; 4],
 }
 
 impl Scan<'_> {
@@ -102,83 +105,96 @@ impl Scan<'_> {
         Ok(blocks)
     }
 
-    /// Improves on the best sample. Slopes and biomes are evaluated only if some sample needs them.
+    /// Improves on the best sample. A filter is evaluated only if some sample gets as far as it.
     fn block(&mut self, grid: &Grid) -> Result<(), QueryError> {
         let search = self.search;
-        read(self.world, &mut self.samples, grid, &mut self.heights)?;
-        let sign = match search.goal {
-            Goal::Lowest => 1.0,
-            Goal::Highest => -1.0,
-            Goal::Nearest => 0.0,
+        self.sieve.reset(grid.samples());
+        self.sift_heights(grid)?;
+        // Slopes take one more reading of the heights at LOD 0, and four at any other.
+        let filters = match grid.stride {
+            1 => [Self::sift_slopes, Self::sift_biomes],
+            _ => [Self::sift_biomes, Self::sift_slopes],
         };
-        let (mut have_slopes, mut have_biomes) = (false, false);
-        for j in 0..grid.height {
-            let row = j * grid.width..(j + 1) * grid.width;
-            let score = self.best.map_or(f32::INFINITY, |best| best.0);
-            let promising = |height: f32| {
-                (sign * height <= score)
-                    & within(height.into(), search.min_height, search.max_height)
-            };
-            let heights = self.heights[row.clone()].iter();
-            if !heights.fold(false, |any, &height| any | promising(height)) {
-                continue;
+        for sift in filters {
+            if self.sieve.is_empty() {
+                return Ok(());
             }
-            for (i, n) in row.enumerate() {
-                let (east, north) = (grid.x(i) - search.x, grid.y(j) - search.y);
-                let distance = east * east + north * north;
-                let [row, column] = [(grid.y0, j), (grid.x0, i)]
-                    .map(|(first, steps)| first + steps as i64 * grid.stride);
-                let rank = Rank(sign * self.heights[n], distance, row, column);
-                if promising(self.heights[n])
-                    && distance <= search.radius * search.radius
-                    && self.best.is_none_or(|best| rank < best)
-                    && self.biome_passes(grid, n, &mut have_biomes)?
-                    && self.slope_passes(grid, n, &mut have_slopes)?
-                {
-                    self.best = Some(rank);
-                }
+            sift(self, grid)?;
+        }
+        if self.sieve.is_empty() {
+            return Ok(());
+        }
+        for n in self.sieve.passed() {
+            let (i, j) = (n % grid.width, n / grid.width);
+            let (east, north) = (grid.x(i) - search.x, grid.y(j) - search.y);
+            let distance = east * east + north * north;
+            let [row, column] = [(grid.y0, j), (grid.x0, i)]
+                .map(|(first, steps)| first + steps as i64 * grid.stride);
+            let score = match search.goal {
+                Goal::Lowest => self.heights[n],
+                Goal::Highest => -self.heights[n],
+                Goal::Nearest => 0.0,
+            };
+            let rank = Rank(score, distance, row, column);
+            if distance <= search.radius * search.radius && self.best.is_none_or(|best| rank < best)
+            {
+                self.best = Some(rank);
             }
         }
         Ok(())
     }
 
-    fn biome_passes(&mut self, grid: &Grid, n: usize, have: &mut bool) -> Result<bool, QueryError> {
-        let Some(filter) = &mut self.biomes else {
-            return Ok(true);
-        };
-        if !std::mem::replace(have, true) {
+    /// Keeps the heights that pass the filter, and are as good as the best so far.
+    fn sift_heights(&mut self, grid: &Grid) -> Result<(), QueryError> {
+        let search = self.search;
+        let [mut least, mut most] = bounds(search.min_height, search.max_height);
+        let best = self.best.map_or(f64::INFINITY, |best| best.0.into());
+        match search.goal {
+            Goal::Lowest => most = most.min(best),
+            Goal::Highest => least = least.max(-best),
+            Goal::Nearest if search.min_height.or(search.max_height).is_none() => return Ok(()),
+            Goal::Nearest => {}
+        }
+        read(self.world, &mut self.samples, grid, &mut self.heights)?;
+        self.sieve.heights(&self.heights, [least, most]);
+        Ok(())
+    }
+
+    fn sift_biomes(&mut self, grid: &Grid) -> Result<(), QueryError> {
+        if let Some(filter) = &mut self.biomes {
             evaluate(
                 &filter.sampler,
                 &mut self.samples,
                 grid,
                 &mut filter.indices,
             )?;
+            self.sieve.biomes(&filter.indices, &filter.allowed);
         }
-        Ok(filter.allowed[filter.indices[n] as usize])
+        Ok(())
     }
 
-    fn slope_passes(&mut self, grid: &Grid, n: usize, have: &mut bool) -> Result<bool, QueryError> {
+    fn sift_slopes(&mut self, grid: &Grid) -> Result<(), QueryError> {
         let (min, max) = (self.search.min_slope, self.search.max_slope);
-        if min.is_none() && max.is_none() {
-            return Ok(true);
+        if min.or(max).is_none() {
+            return Ok(());
         }
-        if !std::mem::replace(have, true) {
-            self.read_neighbours(grid)?;
+        self.read_corners(grid)?;
+        let (layout, width) = (self.samples.layout, grid.width);
+        for j in 0..grid.height {
+            let corners = match grid.stride {
+                1 => {
+                    [0, 1, width + 1, width + 2].map(|at| &self.corners[0][j * (width + 1) + at..])
+                }
+                _ => self.corners.each_ref().map(|heights| &heights[j * width..]),
+            };
+            let corners = corners.map(|heights| &heights[..width]);
+            self.sieve
+                .slopes(layout, j * width, corners, bounds(min, max));
         }
-        let layout = &self.samples.layout;
-        let corners = if grid.stride == 1 {
-            let (first, width) = (n + n / grid.width, grid.width + 1);
-            [0, 1, width, width + 1].map(|offset| self.neighbours[0][first + offset])
-        } else {
-            let [h10, h01, h11] = self.neighbours.each_ref().map(|heights| heights[n]);
-            [self.heights[n], h10, h01, h11]
-        };
-        let [east, north] = layout.surface.gradient(corners, 0.0, 0.0);
-        let slope = (east * east + north * north).sqrt() / layout.spacing;
-        Ok(within(slope, min, max))
+        Ok(())
     }
 
-    fn read_neighbours(&mut self, grid: &Grid) -> Result<(), QueryError> {
+    fn read_corners(&mut self, grid: &Grid) -> Result<(), QueryError> {
         if grid.stride == 1 {
             let (width, height) = (grid.width + 1, grid.height + 1);
             let wider = Grid {
@@ -186,14 +202,9 @@ impl Scan<'_> {
                 height,
                 ..*grid
             };
-            return read(
-                self.world,
-                &mut self.samples,
-                &wider,
-                &mut self.neighbours[0],
-            );
+            return read(self.world, &mut self.samples, &wider, &mut self.corners[0]);
         }
-        for (heights, &corner) in self.neighbours.iter_mut().zip(&CORNERS[1..]) {
+        for (heights, &corner) in self.corners.iter_mut().zip(&CORNERS) {
             let [x0, y0] = offset([grid.x0, grid.y0], corner);
             read(
                 self.world,
@@ -285,7 +296,7 @@ fn evaluate(
 struct BiomeFilter {
     sampler: Arc<Sampler>,
     /// By index into the world's biomes.
-    allowed: Vec<bool>,
+    allowed: [bool; 256],
     /// The current block's biomes.
     indices: Vec<f32>,
 }
@@ -299,7 +310,7 @@ impl BiomeFilter {
         let sampler = sampler.map_err(|why| invalid("biomes", why))?;
         let known: Vec<_> = world.biomes().iter().map(|biome| &*biome.name).collect();
         check_count("biomes", names.len(), 256)?;
-        let mut allowed = vec![false; known.len()];
+        let mut allowed = [false; 256];
         for (n, name) in names.iter().enumerate() {
             let Some(index) = known.iter().position(|known| known == name) else {
                 let problem = format_args!("no such biome; the world has {}", known.join(", "));

@@ -22,6 +22,8 @@ const FIRST_BATCH: usize = 15;
 const LARGEST_BATCH: usize = 255;
 /// The time to step to a cell and reject it.
 const CELL_NS: f64 = 5.0;
+/// The same, where the cell is listed for evaluation first.
+const GATHER_NS: f64 = 20.0;
 
 /// A half-line, cut short.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,8 +91,12 @@ impl Ground<'_> {
                 return Err(invalid(format_args!("rays[{n}].max_distance"), problem));
             }
         }
-        let cast = |ray| Path::new(ray, layout, range).map_or(Ok(None), |path| caster.cast(path));
-        rays.iter().map(cast).collect()
+        let cast = |(n, ray)| {
+            let hit = Path::new(ray, layout, range).map_or(Ok(None), |path| caster.cast(path))?;
+            caster.samples.meter.check_pace(n + 1, rays.len())?;
+            Ok(hit)
+        };
+        rays.iter().enumerate().map(cast).collect()
     }
 }
 
@@ -140,13 +146,13 @@ struct Caster<'a> {
 impl Caster<'_> {
     fn cast(&mut self, mut path: Path) -> Result<Option<Hit>, QueryError> {
         let tile_cells = i64::from(self.samples.layout.tile_cells);
-        let mut batch = FIRST_BATCH;
+        let (mut batch, cell_ns) = (FIRST_BATCH, 2.0 * self.samples.point_ns() + GATHER_NS);
         while !path.ended() {
             let (tile, _) = self.samples.locate(path.crossing().cell);
             let first = tile.map(|index| index * tile_cells);
             let exit = path.exit(first, first.map(|index| index + tile_cells));
-            let points = 2.0 * path.cells_until(exit).min(batch as f64);
-            let hit = if let Some(heightmap) = &self.samples.visit(tile, points)?.heightmap {
+            let ns = path.cells_until(exit).min(batch as f64) * cell_ns;
+            let hit = if let Some(heightmap) = &self.samples.visit(tile, ns)?.heightmap {
                 let (hit, steps) = cross_tile(&mut path, heightmap, first, exit);
                 self.samples.meter.spend(steps as f64 * CELL_NS)?;
                 hit
@@ -185,7 +191,7 @@ impl Caster<'_> {
 
     fn test_gathered(&mut self, path: &Path) -> Result<Option<Hit>, QueryError> {
         let steps = self.crossings.len() as f64;
-        self.samples.meter.spend(2.0 * steps * CELL_NS)?;
+        self.samples.meter.spend(steps * GATHER_NS)?;
         let heights = match self.samples.evaluate(&self.corners) {
             Err(QueryError::NotFinite(_)) => return self.test_one_by_one(path),
             heights => heights?,
