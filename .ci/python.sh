@@ -4,7 +4,7 @@
 export PATH="$PWD/target/ci/python/bin:$PATH"
 export PYTHONPATH="$PWD/examples/python" MYPYPATH="$PWD/examples/python" PYTHONDONTWRITEBYTECODE=1
 pip install --quiet --disable-pip-version-check \
-  --requirement examples/python/requirements.txt ruff mypy types-grpcio
+  --requirement examples/python/requirements.txt 'ruff==0.17.*' 'mypy==2.5.*' types-grpcio
 
 lint_python() {
   local style=(--no-cache --line-length 100 --config 'src = ["examples/python"]')
