@@ -191,14 +191,17 @@ impl Pass<'_> {
         for k in 1..K {
             cursors[k] = Cursor::new(simd, &octaves[k], self.xs, rows[k].keys[0]);
         }
+        let mut spans = [[L::span::<S>(cursors[0].north[0], cursors[0].north[0]); N]; K];
         let mut row = 0;
         while row < self.height {
             let mut end = self.height;
             for k in 0..K {
-                cursors[k].move_to(&octaves[k], rows[k].keys[row]);
+                cursors[k].move_to(&octaves[k], rows[k].keys[row], &mut spans[k]);
                 end = end.min(rows[k].end_of_run(row));
             }
-            self.run(simd, &cursors, row..end, case, sums, out);
+            // Keeps the cursors in memory, which leaves the registers to the spans.
+            std::hint::black_box(&mut cursors);
+            self.run::<S, L, K, N>(simd, spans, row..end, case, sums, out);
             row = end;
         }
     }
@@ -208,12 +211,15 @@ impl Pass<'_> {
     fn run<S: Simd, L: Lattice, const K: usize, const N: usize>(
         &self,
         simd: S,
-        cursors: &[Cursor<S, L, N>; K],
+        spans: [[L::Span<S>; N]; K],
         run: Range<usize>,
         case: Case,
         sums: &mut [f32; 2 * LANES * MAX_ROWS],
         out: &mut [f32],
     ) {
+        let len = N * width::<S>();
+        // One comparison with this stands for all of a row's bounds checks.
+        let last = out.len().checked_sub(len).expect("a row is in the canvas");
         for row in run.start..run.end.min(MAX_ROWS) {
             let mut weights = [[splat(simd, 0.0); 4]; K];
             for (weights, rows) in weights.iter_mut().zip(&self.rows[..K]) {
@@ -221,23 +227,22 @@ impl Pass<'_> {
                     *weight = splat(simd, rows[row]);
                 }
             }
-            let sums = &mut sums[row * N * width::<S>()..][..N * width::<S>()];
+            let sums = &mut sums[row * len..row * len + len];
             let mut values = [splat(simd, case.fold.start()); N];
             for (n, sum) in values.iter_mut().enumerate() {
                 if !case.is_first {
                     *sum = load(simd, sums, n * width::<S>());
                 }
-                for (cursor, weights) in cursors.iter().zip(weights) {
-                    *sum = case
-                        .fold
-                        .add::<S>(*sum, L::value::<S>(&cursor.spans[n], weights));
+                for (spans, weights) in spans.iter().zip(weights) {
+                    *sum = case.fold.add::<S, L>(*sum, &spans[n], weights);
                 }
             }
             let (to, finish) = match case.is_last {
-                true => (
-                    &mut out[row * self.stride..][..N * width::<S>()],
-                    case.finish,
-                ),
+                true => {
+                    let at = row * self.stride;
+                    assert!(at <= last);
+                    (&mut out[at..at + len], case.finish)
+                }
                 false => (sums, None),
             };
             for (n, sum) in values.into_iter().enumerate() {
@@ -247,13 +252,12 @@ impl Pass<'_> {
     }
 }
 
-/// One octave's spans for `N` vectors of columns, on one lattice row.
+/// Where `N` vectors of columns are in one octave's lattice.
 #[derive(Clone, Copy)]
 struct Cursor<S: Simd, L: Lattice, const N: usize> {
     columns: [(Words<S>, Across<S>); N],
     /// The lattice row.
     key: u32,
-    spans: [L::Span<S>; N],
     /// Kept, because the next lattice row usually starts with these.
     north: [L::Edge<S>; N],
 }
@@ -272,13 +276,13 @@ impl<S: Simd, L: Lattice, const N: usize> Cursor<S, L, N> {
         Self {
             columns,
             key: key.wrapping_sub(KEY_STEPS[1]),
-            spans: [L::span::<S>(north[0], north[0]); N],
             north,
         }
     }
 
+    /// Writes the spans of the lattice row `key`, unless the cursor is already there.
     #[inline(always)]
-    fn move_to(&mut self, octave: &Octave, key: u32) {
+    fn move_to(&mut self, octave: &Octave, key: u32, spans: &mut [L::Span<S>; N]) {
         if key == self.key {
             return;
         }
@@ -289,7 +293,7 @@ impl<S: Simd, L: Lattice, const N: usize> Cursor<S, L, N> {
             Self::edges(octave, &self.columns, key)
         };
         self.north = Self::edges(octave, &self.columns, key.wrapping_add(KEY_STEPS[1]));
-        for (n, span) in self.spans.iter_mut().enumerate() {
+        for (n, span) in spans.iter_mut().enumerate() {
             *span = L::span::<S>(south[n], self.north[n]);
         }
         self.key = key;

@@ -30,7 +30,8 @@ pub trait Lattice: Copy {
     fn edge<S: Simd>(vertices: Vertices<S>, x: Across<S>) -> Self::Edge<S>;
     fn span<S: Simd>(south: Self::Edge<S>, north: Self::Edge<S>) -> Self::Span<S>;
     fn weights<S: Simd>(y: Across<S>) -> [Floats<S>; 4];
-    fn value<S: Simd>(span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S>;
+    /// `sum` plus the value. Adding it first lets each multiply-add overwrite its own last result.
+    fn add<S: Simd>(sum: Floats<S>, span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S>;
 
     /// The vertices on both sides of a cell.
     #[inline(always)]
@@ -176,8 +177,10 @@ impl Lattice for Perlin {
     }
 
     #[inline(always)]
-    fn value<S: Simd>(span: &Self::Span<S>, [fade, y, ..]: [Floats<S>; 4]) -> Floats<S> {
-        fade.fma(span[3].fma(y, span[2]), span[1].fma(y, span[0]))
+    fn add<S: Simd>(sum: Floats<S>, span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S> {
+        let [fade, y, ..] = weights;
+        let south = span[1].fma(y, sum + span[0]);
+        fade.fma(span[3].fma(y, span[2]), south)
     }
 }
 
@@ -225,8 +228,8 @@ impl Lattice for Value {
     }
 
     #[inline(always)]
-    fn value<S: Simd>(span: &Self::Span<S>, [fade, ..]: [Floats<S>; 4]) -> Floats<S> {
-        fade.fma(span[1], span[0])
+    fn add<S: Simd>(sum: Floats<S>, span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S> {
+        weights[0].fma(span[1], sum + span[0])
     }
 }
 
@@ -296,10 +299,11 @@ impl Lattice for Simplex {
     }
 
     #[inline(always)]
-    fn value<S: Simd>([south, north]: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S> {
+    fn add<S: Simd>(sum: Floats<S>, span: &Self::Span<S>, weights: [Floats<S>; 4]) -> Floats<S> {
+        let [south, north] = span;
         let [above, above_squared, below, below_squared] = weights;
         let [falloff, ramp] = surflet::<S>(south[0], above, above_squared);
-        let sum = falloff * ramp;
+        let sum = falloff.fma(ramp, sum);
         let [falloff, ramp] = surflet::<S>(south[1], above, above_squared);
         let sum = falloff.fma(ramp, sum);
         let [falloff, ramp] = surflet::<S>(north[0], below, below_squared);

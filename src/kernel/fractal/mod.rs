@@ -185,11 +185,11 @@ fn octaves<L: Lattice>(settings: &Settings) -> Vec<Octave> {
 }
 
 impl Fold {
-    /// The sum of no octaves.
+    /// The sum of no octaves. Adding to minus zero changes no bit, so the compiler drops it.
     #[inline(always)]
     fn start(self) -> f32 {
         match self {
-            Self::Fbm => 0.0,
+            Self::Fbm => -0.0,
             Self::Ridged => 1.0,
             Self::Billow => -1.0,
         }
@@ -204,10 +204,18 @@ impl Fold {
 
     /// The sum with one more octave, which already has its amplitude.
     #[inline(always)]
-    fn add<S: Simd>(self, sum: Floats<S>, octave: Floats<S>) -> Floats<S> {
+    fn add<S: Simd, L: Lattice>(
+        self,
+        sum: Floats<S>,
+        span: &L::Span<S>,
+        weights: [Floats<S>; 4],
+    ) -> Floats<S> {
         match self {
-            Self::Fbm => sum + octave,
-            _ => octave.abs().fma(-2.0 * self.start(), sum),
+            Self::Fbm => L::add::<S>(sum, span, weights),
+            _ => {
+                let octave = L::add::<S>(splat(sum.token(), -0.0), span, weights);
+                octave.abs().fma(-2.0 * self.start(), sum)
+            }
         }
     }
 }

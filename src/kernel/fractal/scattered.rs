@@ -117,7 +117,7 @@ fn pipeline<S: Simd, L: Lattice>(
             ],
         );
         next = after;
-        let value = L::value::<S>(&L::span_at(cell, x), L::weights(y));
-        store(fold.add::<S>(load(simd, out, at), value), out, at);
+        let sum = fold.add::<S, L>(load(simd, out, at), &L::span_at(cell, x), L::weights(y));
+        store(sum, out, at);
     }
 }

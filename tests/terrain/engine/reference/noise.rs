@@ -80,8 +80,7 @@ impl Noise<'_> {
         if let Some(persistence) = persistence.as_constant() {
             let weight = |octave| (0..octave).fold(1.0, |weight, _| weight * persistence);
             let total: f64 = (0..octaves).map(weight).sum();
-            return self
-                .folded((0..octaves).map(|octave| self.octave(octave, weight(octave) / total)));
+            return self.folded((0..octaves).map(|octave| (octave, weight(octave) / total)));
         }
         let clamp = |value, low, high| {
             Number::apply([value], self.point, |[value]| min(max(value, low), high))
@@ -94,7 +93,7 @@ impl Noise<'_> {
                 .reduce(|sum, term| sum.multiply(persistence, self.point).add(term))
                 .unwrap()
         };
-        let sum = horner(&|octave| self.folded([self.octave(octave, 1.0)].into_iter()));
+        let sum = horner(&|octave| self.folded([(octave, 1.0)].into_iter()));
         clamp(
             sum.divide(horner(&|_| Number::constant(1.0)), self.point),
             -1.0,
@@ -102,15 +101,17 @@ impl Noise<'_> {
         )
     }
 
-    fn folded(&self, octaves: impl Iterator<Item = f32>) -> Number {
+    /// Sums octaves, each given by its number and its share of the amplitude.
+    fn folded(&self, octaves: impl Iterator<Item = (u32, f64)>) -> Number {
+        let size = |octave| self.add(-0.0, octave).abs();
         Number::narrow(match self.fractal {
-            "fbm" => octaves.fold(0.0, |sum, octave| sum + octave),
-            "ridged" => octaves.fold(1.0, |sum, octave| sum - 2.0 * octave.abs()),
-            _ => octaves.fold(-1.0, |sum, octave| sum + 2.0 * octave.abs()),
+            "fbm" => octaves.fold(-0.0, |sum, octave| self.add(sum, octave)),
+            "ridged" => octaves.fold(1.0, |sum, octave| sum - 2.0 * size(octave)),
+            _ => octaves.fold(-1.0, |sum, octave| sum + 2.0 * size(octave)),
         })
     }
 
-    fn octave(&self, number: u32, share: f64) -> f32 {
+    fn add(&self, sum: f32, (number, share): (u32, f64)) -> f32 {
         let multiple = (0..number).fold(1.0, |multiple, _| multiple * self.lacunarity);
         let cells = if self.basis == "simplex" {
             [2.0, 2.0 / 3_f64.sqrt()]
@@ -131,9 +132,9 @@ impl Noise<'_> {
         });
         let amplitude = share * 0.9999;
         match self.basis {
-            "perlin" => perlin(x, y, amplitude / 0.660_82),
-            "simplex" => simplex(x, y, amplitude / 31.733),
-            _ => value(x, y, (amplitude / 2_147_483_648.0) as f32),
+            "perlin" => perlin(sum, x, y, amplitude / 0.660_82),
+            "simplex" => simplex(sum, x, y, amplitude / 31.733),
+            _ => value(sum, x, y, (amplitude / 2_147_483_648.0) as f32),
         }
     }
 }
@@ -151,7 +152,7 @@ fn fade(t: f32) -> f32 {
     a.mul_add(6.0, -2.0).mul_add(a * (t - 0.5), t)
 }
 
-fn perlin(x: Place, y: Place, scale: f64) -> f32 {
+fn perlin(sum: f32, x: Place, y: Place, scale: f64) -> f32 {
     let (tx, ty) = (x.fraction, y.fraction);
     let [[south, south_slope], [north, north_slope]] = [0, 1].map(|row| {
         let [west, east] =
@@ -163,10 +164,10 @@ fn perlin(x: Place, y: Place, scale: f64) -> f32 {
         ]
     });
     let gap = (north_slope - south_slope).mul_add(ty, north - south - north_slope);
-    fade(ty).mul_add(gap, south_slope.mul_add(ty, south))
+    fade(ty).mul_add(gap, south_slope.mul_add(ty, sum + south))
 }
 
-fn value(x: Place, y: Place, scale: f32) -> f32 {
+fn value(sum: f32, x: Place, y: Place, scale: f32) -> f32 {
     let blend = |[a, b]: [f32; 2], t: f32| fade(t).mul_add(b - a, a);
     let row = |row| {
         blend(
@@ -174,11 +175,10 @@ fn value(x: Place, y: Place, scale: f32) -> f32 {
             x.fraction,
         )
     };
-    blend([row(0), row(1)], y.fraction)
+    fade(y.fraction).mul_add(row(1) - row(0), sum + row(0))
 }
 
-fn simplex(x: Place, y: Place, scale: f64) -> f32 {
-    let mut sum = -0.0;
+fn simplex(mut sum: f32, x: Place, y: Place, scale: f64) -> f32 {
     for row in [0, 1] {
         let lead = ((x.key(0) ^ y.key(row)) & 1) as i32;
         let dy = y.fraction - row as f32;
