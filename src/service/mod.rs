@@ -246,8 +246,8 @@ impl Service {
 
     /// When to send a refusal, if the client is flooding the server and there is room to hold it.
     pub(crate) fn refusal_release(&self, client: &Client) -> Option<Instant> {
-        let has_room = self.0.budget.is_half_empty();
-        self.0.refusals.release(client, Instant::now(), has_room)
+        let release = self.0.refusals.release(client, Instant::now())?;
+        self.0.budget.is_half_empty().then_some(release)
     }
 
     /// Refuses a call if there is no room for this many more bytes of it.

@@ -3,7 +3,6 @@
 //! A refusal costs a thirtieth of a tile, so refusing ten times the load at once would take a quarter
 //! of the server's time. Past a steady rate, a flooding connection's refusals are held back. Each
 //! holds one of its streams meanwhile, so HTTP/2 makes the client keep its further calls to itself.
-//! That fails against a flood with more streams than there is room to hold, which is refused at once.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -23,13 +22,10 @@ const POLITE: Allowance = Allowance {
 };
 /// Held refusals leave on whole multiples of this, so that they share their writes.
 const TICK: Duration = Duration::from_millis(20);
-/// How long nothing is held after the room ran out. Holding only some makes every refusal dearer.
-const GIVE_UP: Duration = Duration::from_secs(30);
 
 pub(super) struct Refusals {
     allowance: Allowance,
     paid_off: Mutex<Option<Instant>>,
-    overflowed: Mutex<Option<Instant>>,
     hold: Duration,
     epoch: Instant,
 }
@@ -44,23 +40,15 @@ impl Refusals {
                 ..STEADY
             },
             paid_off: Mutex::default(),
-            overflowed: Mutex::default(),
             hold,
             epoch: Instant::now(),
         }
     }
 
     /// When to send a refusal, if not now.
-    pub fn release(&self, client: &Client, now: Instant, has_room: bool) -> Option<Instant> {
+    pub fn release(&self, client: &Client, now: Instant) -> Option<Instant> {
         if POLITE.take(&client.0.refusals_paid_off, now) || self.allowance.take(&self.paid_off, now)
         {
-            return None;
-        }
-        let mut overflowed = lock(&self.overflowed);
-        if !has_room {
-            *overflowed = Some(now);
-        }
-        if overflowed.is_some_and(|at| now < at + GIVE_UP) {
             return None;
         }
         let latest = now.checked_add(self.hold)?;
@@ -98,20 +86,13 @@ mod tests {
         let (refusals, flood) = (Refusals::new(2, second), Client::default());
         let at_once = |now| {
             (0..30_000)
-                .filter(|_| refusals.release(&flood, now, true).is_none())
+                .filter(|_| refusals.release(&flood, now).is_none())
                 .count()
         };
         let now = refusals.epoch + TICK / 4;
         assert_eq!(at_once(now), 8192 + 200);
-        assert_eq!(
-            refusals.release(&flood, now, true),
-            Some(refusals.epoch + second)
-        );
-        assert_eq!(refusals.release(&Client::default(), now, true), None);
+        assert_eq!(refusals.release(&flood, now), Some(refusals.epoch + second));
+        assert_eq!(refusals.release(&Client::default(), now), None);
         assert_eq!(at_once(now + second), 1000 + 20);
-
-        assert_eq!(refusals.release(&flood, now + second, false), None);
-        assert_eq!(at_once(now + GIVE_UP), 30_000);
-        assert!(at_once(now + second + GIVE_UP) < 10_000);
     }
 }
