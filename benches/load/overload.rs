@@ -1,5 +1,6 @@
 //! The rate of good replies at ten times the load that the server can take.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -13,8 +14,8 @@ use crate::server::{Api, Server, new_tile};
 
 /// Peak and flood alternate this often, so that a change in the machine's speed touches both.
 const ROUNDS: usize = 5;
-/// The flood's calls at once on a connection.
-const MOST_OPEN: usize = 1024;
+/// The calls that the server allows at once on a connection.
+const MOST_OPEN: usize = 512;
 /// Time for the queue to fill, before anything is counted.
 const WARM_UP: Duration = Duration::from_millis(1500);
 
@@ -37,7 +38,7 @@ pub async fn run(server: &Server, connections: usize, time: Duration) -> Result<
         }
     }
     let [refusals, heights, cached, uncached] = waits;
-    report("a refusal, with its wait in the client", refusals);
+    report("a refusal", refusals);
     report("another client's height", heights);
     report("its cached tile", cached);
     report("its uncached tile", uncached);
@@ -71,23 +72,31 @@ async fn peak_rate(apis: &[Api], time: Duration) -> Result<f64> {
 
 /// Calls at a fixed rate, whatever the replies. Gives the good rate, and how long each refusal took.
 ///
-/// HTTP/2 makes a client keep the calls that a connection has no stream for. Those past twice the
-/// server's limit are dropped, as keeping them would only slow this program.
+/// HTTP/2 makes a client keep the calls that a connection has no stream for. They are dropped
+/// here, as keeping them would only slow this program.
 async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, Vec<Duration>)> {
     let begun = Instant::now();
     let counted = begun + WARM_UP..begun + WARM_UP + time;
     let (mut calls, mut due) = (JoinSet::new(), 0);
     let (mut open, mut good, mut refusals) = (vec![0; apis.len()], 0_u32, Vec::new());
-    // Refused requests are sent again. New keys alone would wrap round to tiles that are queued.
-    let mut refused = Vec::new();
+    // Refused requests are sent again, as new keys alone would soon wrap round to cached tiles. No
+    // two open calls have one key, as they would share the work.
+    let (mut refused, mut unserved) = (Vec::new(), HashSet::new());
     while Instant::now() < counted.end {
         while let Some(finished) = calls.try_join_next() {
-            let (connection, request, result, span): (usize, _, Result<(), Status>, Range<_>) =
-                finished?;
+            let (connection, request, result, span): (
+                usize,
+                GetTileRequest,
+                Result<(), Status>,
+                Range<_>,
+            ) = finished?;
             let counts = counted.contains(&span.end);
             open[connection] -= 1;
             match result {
-                Ok(()) => good += u32::from(counts),
+                Ok(()) => {
+                    unserved.remove(&request.key);
+                    good += u32::from(counts);
+                }
                 Err(status) if status.code() == Code::ResourceExhausted => {
                     refused.push(request);
                     refusals.extend(counts.then(|| span.end - span.start));
@@ -98,10 +107,12 @@ async fn flood(apis: &[Api], rate: f64, time: Duration) -> Result<(f64, Vec<Dura
         while (due as f64) < rate * begun.elapsed().as_secs_f64() {
             let connection = due % apis.len();
             due += 1;
-            if open[connection] < MOST_OPEN {
+            let fresh = || Some(new_tile()).filter(|request| unserved.insert(request.key));
+            if open[connection] < MOST_OPEN
+                && let Some(request) = refused.pop().or_else(fresh)
+            {
                 open[connection] += 1;
                 let mut api = apis[connection].clone();
-                let request = refused.pop().unwrap_or_else(new_tile);
                 calls.spawn(async move {
                     let start = Instant::now();
                     let result = api.get_tile(request.clone()).await.map(drop);
