@@ -168,24 +168,23 @@ impl Caster<'_> {
         Ok(None)
     }
 
-    /// Walks up to `batch` cells, noting the first one's corners and each next one's two new ones.
+    /// Walks up to `batch` cells, noting the corners that each does not share with the last along an edge.
     fn gather(&mut self, path: &mut Path, exit: f64, batch: usize) {
         self.crossings.clear();
         self.corners.clear();
-        let mut last = path.crossing().cell;
-        self.corners.extend(CORNERS.map(|to| offset(last, to)));
+        let mut last = None;
         loop {
-            self.crossings.push(path.crossing());
+            let crossing = path.crossing();
+            let corner = |n: usize| offset(crossing.cell, CORNERS[n]);
+            match leading_corners(last.replace(crossing.cell), crossing.cell) {
+                Some(new) => self.corners.extend(new.map(corner)),
+                None => self.corners.extend([0, 1, 2, 3].map(corner)),
+            }
+            self.crossings.push(crossing);
             path.step();
-            let cell = path.crossing().cell;
-            // Through a corner the ray moves diagonally, and there are three new ones.
-            let diagonal = cell[0] != last[0] && cell[1] != last[1];
-            if !path.is_before(exit) || self.crossings.len() == batch || diagonal {
+            if !path.is_before(exit) || self.crossings.len() == batch {
                 return;
             }
-            let new = leading_corners(last, cell).map(|corner| offset(cell, CORNERS[corner]));
-            self.corners.extend(new);
-            last = cell;
         }
     }
 
@@ -196,18 +195,23 @@ impl Caster<'_> {
             Err(QueryError::NotFinite(_)) => return self.test_one_by_one(path),
             heights => heights?,
         };
-        let mut corners = [heights[0], heights[1], heights[2], heights[3]];
-        let mut hit = path.hit(&self.crossings[0], corners);
-        let mut rest = self.crossings.windows(2).zip(heights[4..].chunks_exact(2));
-        while let (None, Some((pair, new))) = (hit, rest.next()) {
-            // The edge that led the last cell trails this one.
-            let [a, b] = leading_corners(pair[0].cell, pair[1].cell);
-            let across = 3 ^ a ^ b;
-            (corners[a ^ across], corners[b ^ across]) = (corners[a], corners[b]);
-            (corners[a], corners[b]) = (new[0], new[1]);
-            hit = path.hit(&pair[1], corners);
+        let (mut corners, mut last, mut at) = ([0.0; 4], None, 0);
+        for crossing in &self.crossings {
+            if let Some([a, b]) = leading_corners(last.replace(crossing.cell), crossing.cell) {
+                // The edge that led the last cell trails this one.
+                let across = 3 ^ a ^ b;
+                (corners[a ^ across], corners[b ^ across]) = (corners[a], corners[b]);
+                (corners[a], corners[b]) = (heights[at], heights[at + 1]);
+                at += 2;
+            } else {
+                corners.copy_from_slice(&heights[at..at + 4]);
+                at += 4;
+            }
+            if let Some(hit) = path.hit(crossing, corners) {
+                return Ok(Some(hit));
+            }
         }
-        Ok(hit)
+        Ok(None)
     }
 
     /// Ground that is not finite is an error only if the ray gets that far.
@@ -223,11 +227,12 @@ impl Caster<'_> {
     }
 }
 
-/// Which two of `to`'s [`CORNERS`] its neighbour `from` lacks.
-fn leading_corners(from: Index, to: Index) -> [usize; 2] {
+/// Which two of `to`'s [`CORNERS`] the cell before it lacks, if the two share an edge.
+fn leading_corners(from: Option<Index>, to: Index) -> Option<[usize; 2]> {
+    let from = from.filter(|from| from[0] == to[0] || from[1] == to[1])?;
     let (east, north) = (usize::from(to[0] > from[0]), usize::from(to[1] > from[1]));
     let first = east + 2 * north;
-    [first, first + 1 + usize::from(to[0] != from[0])]
+    Some([first, first + 1 + usize::from(to[0] != from[0])])
 }
 
 /// Follows a path until it leaves the tile whose first cell is `first`. Also counts its steps.
