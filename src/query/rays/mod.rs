@@ -1,29 +1,21 @@
 //! The first hit of a ray with the surface.
-//!
-//! A ray is tested against each cell that it crosses, in order, except where it passes above the
-//! highest sample of a whole tile or block. A cell's test depends only on the ray and the cell, so
-//! skipping cannot change an answer.
 
+mod caster;
 mod path;
 
-use self::path::{Crossing, Path};
+use self::caster::Caster;
+use self::path::Path;
 use super::error::{check_count, check_position, invalid};
-use super::samples::{CORNERS, Index, Samples, offset};
+use super::samples::Samples;
 use super::{Ground, QueryError};
-use crate::tile::Heightmap;
 
 /// The most rays in one query.
 pub const MAX_RAYS: usize = 50_000;
 /// The most cells that one query's rays may cross while within the world's height range.
 pub const MAX_RAY_CELLS: u64 = 1 << 26;
 
-/// Cells evaluated at a time where there is no tile. Most rays end soon, so batches start small.
-const FIRST_BATCH: usize = 15;
-const LARGEST_BATCH: usize = 255;
-/// The time to step to a cell and reject it.
-const CELL_NS: f64 = 5.0;
-/// The same, where the cell is listed for evaluation first.
-const GATHER_NS: f64 = 20.0;
+/// The rays that are cast side by side.
+const WAVE: usize = 64;
 
 /// A half-line, cut short.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,11 +64,7 @@ impl Ground<'_> {
     /// [`Self::cast_ray`] for each of up to [`MAX_RAYS`] rays. Rays near each other share work.
     pub fn cast_rays(&self, rays: &[Ray]) -> Result<Vec<Option<Hit>>, QueryError> {
         check_count("rays", rays.len(), MAX_RAYS)?;
-        let mut caster = Caster {
-            samples: Samples::new(*self, 4 * rays.len()),
-            crossings: Vec::new(),
-            corners: Vec::new(),
-        };
+        let mut caster = Caster::new(Samples::new(*self, 4 * rays.len()));
         caster.samples.meter.spend(rays.len() as f64 * 100.0)?;
         let (layout, range) = (self.world.layout(), self.world.height_range());
         let mut cells = 0.0;
@@ -91,12 +79,13 @@ impl Ground<'_> {
                 return Err(invalid(format_args!("rays[{n}].max_distance"), problem));
             }
         }
-        let cast = |(n, ray)| {
-            let hit = Path::new(ray, layout, range).map_or(Ok(None), |path| caster.cast(path))?;
-            caster.samples.meter.check_pace(n + 1, rays.len())?;
-            Ok(hit)
-        };
-        rays.iter().enumerate().map(cast).collect()
+        let (mut hits, mut done) = (vec![None; rays.len()], 0);
+        for (wave, hits) in rays.chunks(WAVE).zip(hits.chunks_mut(WAVE)) {
+            caster.cast(wave.iter().map(|ray| Path::new(ray, layout, range)), hits)?;
+            done += wave.len();
+            caster.samples.meter.check_pace(done, rays.len())?;
+        }
+        Ok(hits)
     }
 }
 
@@ -135,137 +124,4 @@ impl Ray {
 
 fn length([x, y, z]: [f64; 3]) -> f64 {
     (x * x + y * y + z * z).sqrt()
-}
-
-struct Caster<'a> {
-    samples: Samples<'a>,
-    crossings: Vec<Crossing>,
-    corners: Vec<Index>,
-}
-
-impl Caster<'_> {
-    fn cast(&mut self, mut path: Path) -> Result<Option<Hit>, QueryError> {
-        let tile_cells = i64::from(self.samples.layout.tile_cells);
-        let (mut batch, cell_ns) = (FIRST_BATCH, 2.0 * self.samples.point_ns() + GATHER_NS);
-        while !path.ended() {
-            let (tile, _) = self.samples.locate(path.crossing().cell);
-            let first = tile.map(|index| index * tile_cells);
-            let exit = path.exit(first, first.map(|index| index + tile_cells));
-            let ns = path.cells_until(exit).min(batch as f64) * cell_ns;
-            let hit = if let Some(heightmap) = &self.samples.visit(tile, ns)?.heightmap {
-                let (hit, steps) = cross_tile(&mut path, heightmap, first, exit);
-                self.samples.meter.spend(steps as f64 * CELL_NS)?;
-                hit
-            } else {
-                self.gather(&mut path, exit, batch);
-                batch = (2 * batch + 1).min(LARGEST_BATCH);
-                self.test_gathered(&path)?
-            };
-            if hit.is_some() {
-                return Ok(hit);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Walks up to `batch` cells, noting the corners that each does not share with the last along an edge.
-    fn gather(&mut self, path: &mut Path, exit: f64, batch: usize) {
-        self.crossings.clear();
-        self.corners.clear();
-        let mut last = None;
-        loop {
-            let crossing = path.crossing();
-            let corner = |n: usize| offset(crossing.cell, CORNERS[n]);
-            match leading_corners(last.replace(crossing.cell), crossing.cell) {
-                Some(new) => self.corners.extend(new.map(corner)),
-                None => self.corners.extend([0, 1, 2, 3].map(corner)),
-            }
-            self.crossings.push(crossing);
-            path.step();
-            if !path.is_before(exit) || self.crossings.len() == batch {
-                return;
-            }
-        }
-    }
-
-    fn test_gathered(&mut self, path: &Path) -> Result<Option<Hit>, QueryError> {
-        let steps = self.crossings.len() as f64;
-        self.samples.meter.spend(steps * GATHER_NS)?;
-        let heights = match self.samples.evaluate(&self.corners) {
-            Err(QueryError::NotFinite(_)) => return self.test_one_by_one(path),
-            heights => heights?,
-        };
-        let (mut corners, mut last, mut at) = ([0.0; 4], None, 0);
-        for crossing in &self.crossings {
-            if let Some([a, b]) = leading_corners(last.replace(crossing.cell), crossing.cell) {
-                // The edge that led the last cell trails this one.
-                let across = 3 ^ a ^ b;
-                (corners[a ^ across], corners[b ^ across]) = (corners[a], corners[b]);
-                (corners[a], corners[b]) = (heights[at], heights[at + 1]);
-                at += 2;
-            } else {
-                corners.copy_from_slice(&heights[at..at + 4]);
-                at += 4;
-            }
-            if let Some(hit) = path.hit(crossing, corners) {
-                return Ok(Some(hit));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Ground that is not finite is an error only if the ray gets that far.
-    fn test_one_by_one(&mut self, path: &Path) -> Result<Option<Hit>, QueryError> {
-        for crossing in &self.crossings {
-            let corners = CORNERS.map(|to| offset(crossing.cell, to));
-            let heights = self.samples.evaluate(&corners)?;
-            if let Some(hit) = path.hit(crossing, heights.as_chunks().0[0]) {
-                return Ok(Some(hit));
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// Which two of `to`'s [`CORNERS`] the cell before it lacks, if the two share an edge.
-fn leading_corners(from: Option<Index>, to: Index) -> Option<[usize; 2]> {
-    let from = from.filter(|from| from[0] == to[0] || from[1] == to[1])?;
-    let (east, north) = (usize::from(to[0] > from[0]), usize::from(to[1] > from[1]));
-    let first = east + 2 * north;
-    Some([first, first + 1 + usize::from(to[0] != from[0])])
-}
-
-/// Follows a path until it leaves the tile whose first cell is `first`. Also counts its steps.
-fn cross_tile(path: &mut Path, tile: &Heightmap, first: Index, exit: f64) -> (Option<Hit>, usize) {
-    const BLOCK: usize = Heightmap::PEAK_CELLS;
-    if path.skip_above(tile.max(), exit) {
-        return (None, 4);
-    }
-    let within = |cell: Index| [0, 1].map(|axis| (cell[axis] - first[axis]) as usize);
-    let (peaks, blocks) = (tile.peaks(), (tile.grid().width - 1).div_ceil(BLOCK));
-    let mut steps = 0;
-    loop {
-        let block = within(path.crossing().cell).map(|index| index / BLOCK);
-        let low = offset(first, block.map(|index| (index * BLOCK) as i64));
-        let block_exit = path.exit(low, offset(low, [BLOCK as i64; 2])).min(exit);
-        steps += 4;
-        if !path.skip_above(peaks[block[1] * blocks + block[0]], block_exit) {
-            loop {
-                let crossing = path.crossing();
-                let [i, j] = within(crossing.cell);
-                let hit = path.hit(&crossing, tile.corners(i, j));
-                steps += 1;
-                if hit.is_some() {
-                    return (hit, steps);
-                }
-                path.step();
-                if !path.is_before(block_exit) {
-                    break;
-                }
-            }
-        }
-        if !path.is_before(exit) {
-            return (None, steps);
-        }
-    }
 }

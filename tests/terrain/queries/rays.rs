@@ -199,6 +199,9 @@ fn ground_that_is_not_finite_fails_only_the_rays_that_reach_it() {
     let cast = |dip| Ground::new(&world).cast_ray(&ray([0.5, 0.5, 0.5], [1.0, 0.0, dip], 50.0));
     assert!(cast(-0.1).unwrap().is_some());
     assert!(matches!(cast(0.0), Err(QueryError::NotFinite(_))));
+    let together = [-0.1, -0.2].map(|dip| ray([0.5, 0.5, 0.5], [1.0, 0.0, dip], 50.0));
+    let alone = [-0.1, -0.2].map(|dip| cast(dip).unwrap());
+    assert_eq!(Ground::new(&world).cast_rays(&together).unwrap(), alone);
 }
 
 #[test]
