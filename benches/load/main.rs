@@ -54,13 +54,13 @@ async fn main() -> Result<()> {
     let seconds = |default| Duration::from_secs(args.seconds.unwrap_or(default));
     for &check in &args.checks {
         let server = server::Server::start(args.world.as_deref(), args.cache)?;
-        match check {
-            Check::Stream => streams::level_memory(&server).await?,
-            Check::Overload => overload::run(&server, args.connections, seconds(3)).await?,
-            Check::Unread => streams::unread(&server).await?,
-            Check::Soak => soak::run(&server, seconds(600)).await?,
-        }
-        server.check_memory()?;
+        let result = match check {
+            Check::Stream => streams::level_memory(&server).await,
+            Check::Overload => overload::run(&server, args.connections, seconds(3)).await,
+            Check::Unread => streams::unread(&server).await,
+            Check::Soak => soak::run(&server, seconds(600)).await,
+        };
+        server.check_memory().and(result)?;
     }
     Ok(())
 }

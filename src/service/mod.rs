@@ -123,7 +123,7 @@ impl Service {
             cache: Cache::new(config.cache_size),
             tiles: Flights::new(),
             pool: Pool::new(config.threads.max(1), config.max_queue_wait, &metrics),
-            refusals: Refusals::new(config.threads, config.max_queue_wait),
+            refusals: Refusals::new(config.threads, config.max_queue_wait.saturating_mul(2)),
             budget: Budget::new(config.buffer_size),
             metrics,
             config,

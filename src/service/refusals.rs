@@ -1,7 +1,7 @@
 //! Slows a flood that ignores the retry hint.
 //!
-//! A refusal costs a thirtieth of a tile, so refusing ten times the load at once would take a quarter
-//! of the server's time. Past a steady rate, a flooding connection's refusals are held back. Each
+//! A refusal costs a twentieth of a tile, so refusing ten times the load at once would take a third
+//! of the server's time. Past a steady rate, a flooding connection's refusals wait their turn. Each
 //! holds one of its streams meanwhile, so HTTP/2 makes the client keep its further calls to itself.
 
 use std::sync::Mutex;
@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use super::Client;
 use crate::sync::lock;
 
-/// Refusals that are sent at once: a second for each thread, and in a burst.
+/// A flood's refusals: a second for each thread, and at once in a burst.
 const STEADY: Allowance = Allowance {
-    each_second: 500,
+    each_second: 1200,
     burst: 8192,
 };
 /// A connection that is refused no more often than this is not a flood.
@@ -47,11 +47,11 @@ impl Refusals {
 
     /// When to send a refusal, if not now.
     pub fn release(&self, client: &Client, now: Instant) -> Option<Instant> {
-        if POLITE.take(&client.0.refusals_paid_off, now) || self.allowance.take(&self.paid_off, now)
-        {
+        if (POLITE.take(&client.0.refusals_paid_off, now, Duration::ZERO)).is_some() {
             return None;
         }
-        let latest = now.checked_add(self.hold)?;
+        let wait = (self.allowance.take(&self.paid_off, now, self.hold)).unwrap_or(self.hold);
+        let latest = now.checked_add(wait).filter(|_| !wait.is_zero())?;
         let past_tick = (latest - self.epoch).as_nanos() % TICK.as_nanos();
         Some(latest - Duration::from_nanos(past_tick as u64))
     }
@@ -65,14 +65,20 @@ struct Allowance {
 }
 
 impl Allowance {
-    fn take(self, paid_off: &Mutex<Option<Instant>>, now: Instant) -> bool {
+    /// Takes a token, and says how long it is until that is due, unless that is over `longest`.
+    fn take(
+        self,
+        paid_off: &Mutex<Option<Instant>>,
+        now: Instant,
+        longest: Duration,
+    ) -> Option<Duration> {
         let (interval, mut paid_off) = (Duration::from_secs(1) / self.each_second, lock(paid_off));
         let later = paid_off.map_or(now, |at| at.max(now)) + interval;
-        let allowed = later - now <= interval * self.burst;
-        if allowed {
+        let wait = (later - now).saturating_sub(interval * self.burst);
+        (wait <= longest).then(|| {
             *paid_off = Some(later);
-        }
-        allowed
+            wait
+        })
     }
 }
 
@@ -81,18 +87,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_floods_refusals_past_the_steady_rate_are_held() {
+    fn only_a_floods_refusals_past_the_burst_wait_and_they_leave_at_the_steady_rate() {
         let second = Duration::from_secs(1);
         let (refusals, flood) = (Refusals::new(2, second), Client::default());
-        let at_once = |now| {
-            (0..30_000)
-                .filter(|_| refusals.release(&flood, now).is_none())
-                .count()
-        };
         let now = refusals.epoch + TICK / 4;
-        assert_eq!(at_once(now), 8192 + 200);
-        assert_eq!(refusals.release(&flood, now), Some(refusals.epoch + second));
+        let releases = Vec::from_iter((0..30_000).map(|_| refusals.release(&flood, now)));
+        assert!(releases.is_sorted());
+        let before = |at| releases.partition_point(|&release| release < Some(at));
+        assert_eq!(before(refusals.epoch), 8192 + 200);
+        assert!((before(now + second / 2) - before(refusals.epoch)).abs_diff(1200) <= 48);
+        assert_eq!(releases.last(), Some(&Some(refusals.epoch + second)));
         assert_eq!(refusals.release(&Client::default(), now), None);
-        assert_eq!(at_once(now + second), 1000 + 20);
+        let later = now + 2 * second;
+        assert!((0..2400).all(|_| refusals.release(&flood, later).is_none()));
     }
 }
