@@ -134,13 +134,13 @@ impl Fractal {
     }
 
     fn sample_on<L: Lattice>(&self, positions: Positions, warp: Warp, out: &mut [f32]) {
-        SCRATCH.with_borrow_mut(|Scratch { lines, .. }| match (positions, warp) {
+        SCRATCH.with_borrow_mut(|Scratch { lines, places, .. }| match (positions, warp) {
             (Positions::Grid { .. }, None) => unreachable!("it is painted"),
             (Positions::Grid { x, y }, Some(warp)) => {
                 dispatch!(level(), simd => warped::sample::<_, L>(simd, self, lines, [x, y], warp, out));
             }
             (Positions::Points { x, y }, warp) => {
-                dispatch!(level(), simd => scattered::sample::<_, L>(simd, self, [x, y], warp, out));
+                dispatch!(level(), simd => scattered::sample::<_, L>(simd, self, places, [x, y], warp, out));
             }
         });
     }
@@ -150,12 +150,14 @@ impl Fractal {
 struct Scratch {
     rows: grid::Scratch,
     lines: warped::Lines,
+    places: scattered::Places,
 }
 
 thread_local! {
     static SCRATCH: RefCell<Scratch> = const { RefCell::new(Scratch {
         rows: grid::Scratch::EMPTY,
         lines: warped::Lines::EMPTY,
+        places: scattered::Places::EMPTY,
     }) };
 }
 

@@ -15,10 +15,28 @@ pub struct Located<S: Simd> {
     pub cell: [Words<S>; 2],
 }
 
+/// The samples that are located before any of them is hashed, where that is a step apart.
+const BATCH: usize = 256;
+
+/// A batch of [`Located`] samples.
+#[repr(C, align(64))]
+pub struct Places {
+    fractions: [[f32; BATCH]; 2],
+    cells: [[u32; BATCH]; 2],
+}
+
+impl Places {
+    pub const EMPTY: Self = Self {
+        fractions: [[0.0; BATCH]; 2],
+        cells: [[0; BATCH]; 2],
+    };
+}
+
 #[inline(always)]
 pub fn sample<S: Simd, L: Lattice>(
     simd: S,
     fractal: &Fractal,
+    places: &mut Places,
     positions: [&[f64]; 2],
     warp: Warp,
     out: &mut [f32],
@@ -28,9 +46,9 @@ pub fn sample<S: Simd, L: Lattice>(
     for octave in &fractal.octaves {
         match warp {
             None if const { width::<S>() >= 8 } => {
-                add_at_points::<S, L>(simd, octave, fractal.fold, positions, None, out)
+                add_at_points::<S, L>(simd, octave, fractal.fold, places, positions, None, out)
             }
-            _ => add_at_points::<S, L>(simd, octave, fractal.fold, positions, warp, out),
+            _ => add_at_points::<S, L>(simd, octave, fractal.fold, places, positions, warp, out),
         }
     }
 }
@@ -40,15 +58,13 @@ fn add_at_points<S: Simd, L: Lattice>(
     simd: S,
     octave: &Octave,
     fold: Fold,
+    places: &mut Places,
     [xs, ys]: [&[f64]; 2],
     warp: Warp,
     out: &mut [f32],
 ) {
     let (xs, ys, axis_x, axis_y) = (&xs[..out.len()], &ys[..out.len()], octave.x, octave.y);
-    add::<S, L>(
-        simd,
-        fold,
-        out,
+    let locate = inlined(
         #[inline(always)]
         |at| {
             let (mut x, mut y) = (axis_x.place(simd, xs, at), axis_y.place(simd, ys, at));
@@ -56,14 +72,47 @@ fn add_at_points<S: Simd, L: Lattice>(
                 x = axis_x.warped(x, load(simd, warp_x, at));
                 y = axis_y.warped(y, load(simd, warp_y, at));
             }
-            Located {
+            Located::<S> {
                 fractions: [x.fraction, y.fraction],
                 cell: [axis_x.key::<S>(x.cell), axis_y.key::<S>(y.cell)],
             }
         },
-        #[inline(always)]
-        |[key_x, key_y]| L::cell::<S>(&octave.gradients, key_x, key_y),
     );
+    let vertices = inlined(
+        #[inline(always)]
+        |[key_x, key_y]: [Words<S>; 2]| L::cell::<S>(&octave.gradients, key_x, key_y),
+    );
+    if const { width::<S>() != 8 } {
+        return add::<S, L>(simd, fold, out, locate, vertices);
+    }
+    // AVX2 has too few registers for the whole formula in one loop.
+    for (batch, out) in out.chunks_mut(BATCH).enumerate() {
+        let Places { fractions, cells } = places;
+        for at in vectors::<S>(out.len()) {
+            let located = locate(batch * BATCH + at);
+            for axis in 0..2 {
+                store(located.fractions[axis], &mut fractions[axis], at);
+                store(located.cell[axis], &mut cells[axis], at);
+            }
+        }
+        add::<S, L>(
+            simd,
+            fold,
+            out,
+            #[inline(always)]
+            |at| Located {
+                fractions: [load(simd, &fractions[0], at), load(simd, &fractions[1], at)],
+                cell: [load(simd, &cells[0], at), load(simd, &cells[1], at)],
+            },
+            vertices,
+        );
+    }
+}
+
+/// A closure can be marked `#[inline]` only as an argument.
+#[inline(always)]
+fn inlined<A, R, F: Fn(A) -> R>(closure: F) -> F {
+    closure
 }
 
 /// Adds an octave, given a way to locate the samples from an index on, and to find their vertices.
