@@ -20,6 +20,7 @@ const EXPRESSIONS: &[&str] = &[
     "ridge(a, 0, 0.7)", "terrace(a, 0.5, 0.3)", "spline(a, [[-2, 0], [-1, 3], [0.5, 4], [2, -1]])", "spline(a, [[-2, b], [0, 3], [2, -b]])",
     "perlin(x, y, 50)", "perlin(x + 9 * a, y, 300, 8, 0.6, 2.1, 'ridged', 'wet')", "perlin(x, y, 90, 4, persistence = 0.5 + a / 9)",
     "simplex(x, y, 50)", "simplex(0.8 * x - 0.6 * y, 0.6 * x + 0.8 * y, 300, 5, fractal = 'billow', seed = -3)", "value(x, y, 50, 3)",
+    "perlin(x, y, 250, 6)", "simplex(x, y, 250, 6)",
     "voronoi(x, y, 20)", "voronoi(x, y, 20, 'f2')", "voronoi(x + a, y + b, 20, 'f2-f1')", "voronoi(x, y, 20, 'edge')", "voronoi(x, y, 20, 'id')",
     "voronoi(x, y, 20, 'site_x') % 99", "voronoi(x, y, 20, 'site_y') % 99", "voronoi(x, y, 20, 'edge', 'manhattan', 0.7, 1)",
     "voronoi(x, y, 20, metric = 'chebyshev')", "random(x, y, 'dice')", "spots(x, y, 100, 15, 2 + a / 2, 900, 12 + b, a, 5, 1, 2)",
@@ -103,6 +104,29 @@ fn hash(world: &World) -> String {
                 .as_flattened(),
         );
     }
+    short(hash)
+}
+
+/// A hash of a tile's packed heights, 16-bit heights and normals, as a baked folder holds them.
+fn encodings(world: &World) -> String {
+    let map = tile::Heightmap::generate(
+        world,
+        TileKey {
+            x: -3,
+            y: 2,
+            lod: 1,
+        },
+    )
+    .unwrap();
+    let packed = tile::packed::encode(map.heights(), map.grid().width, world.height_step());
+    let mut hash = Sha256::new();
+    hash.update(packed.unwrap());
+    hash.update(map.to_u16(world).unwrap());
+    hash.update(tile::normals(world, &map).unwrap());
+    short(hash)
+}
+
+fn short(hash: Sha256) -> String {
     hash.finalize()[..8]
         .iter()
         .map(|byte| format!("{byte:02x}"))
@@ -131,6 +155,7 @@ fn hashes() -> BTreeMap<String, String> {
         let world = World::builtin(name).unwrap();
         [
             (format!("world {name}"), hash(&world)),
+            (format!("world {name}, encodings"), encodings(&world)),
             (
                 format!("world {name}, fingerprint"),
                 world.fingerprint().to_string(),
