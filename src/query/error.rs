@@ -35,7 +35,11 @@ pub(super) fn invalid(field: impl Display, problem: impl Display) -> QueryError 
     }
 }
 
-pub(super) fn check_count(field: &str, count: usize, limit: usize) -> Result<(), QueryError> {
+pub(crate) fn check_count(
+    field: impl Display,
+    count: usize,
+    limit: usize,
+) -> Result<(), QueryError> {
     if count > limit {
         let problem = format_args!("{count} entries are past the limit of {limit}");
         return Err(invalid(field, problem));

@@ -32,6 +32,8 @@ mod viewers;
 
 pub use area::{Area, MAX_AREA_TILES, tiles_in_area};
 pub use error::QueryError;
+#[cfg(feature = "server")]
+pub(crate) use error::check_count;
 pub use find::{Found, Goal, MAX_SEARCH_RADIUS, Search};
 pub use ground::{Ground, TileLookup};
 pub use heights::{HeightMode, Heights, MAX_POINTS, check_points};

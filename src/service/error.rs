@@ -76,13 +76,9 @@ impl From<NotFinite> for Error {
     }
 }
 
-/// Refuses a list that is past its limit.
+/// Refuses a list that is past its limit, as queries do.
 pub(crate) fn check_count(field: impl Display, count: usize, limit: usize) -> Result<(), Error> {
-    if count > limit {
-        let message = format_args!("{count} entries are past the limit of {limit}");
-        return Err(Error::invalid(field, message));
-    }
-    Ok(())
+    Ok(crate::query::check_count(field, count, limit)?)
 }
 
 /// A client's text, escaped and cut short: a status travels in a header, which clients cap at 8 KiB.
