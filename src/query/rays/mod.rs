@@ -92,19 +92,16 @@ impl Ground<'_> {
 impl Ray {
     /// The segment from one point to another, for line of sight. They may be the same.
     pub fn between(from: [f64; 3], to: [f64; 3]) -> Self {
-        let direction = [0, 1, 2].map(|axis| to[axis] - from[axis]);
+        let (direction, max_distance) = if from == to {
+            ([0.0, 0.0, 1.0], f64::MIN_POSITIVE)
+        } else {
+            let direction = [0, 1, 2].map(|axis| to[axis] - from[axis]);
+            (direction, length(direction))
+        };
         Self {
             origin: from,
-            direction: if from == to {
-                [0.0, 0.0, 1.0]
-            } else {
-                direction
-            },
-            max_distance: if from == to {
-                f64::MIN_POSITIVE
-            } else {
-                length(direction)
-            },
+            direction,
+            max_distance,
         }
     }
 

@@ -404,27 +404,15 @@ fn spots_meet_their_density_and_layers_do_not_overlap() {
     assert!((mean - 0.5).abs() < 0.002, "{mean}");
     assert!(first.iter().zip(&second).all(|(a, b)| a * b == 0.0));
 
-    let masked = on_grid(
-        &world_of("spots(x, y, 200, 24, 0.3 * (x > 150), 2000, 12)"),
-        &square(0.0, 1.0, 200),
-    );
-    assert!(masked.iter().any(|&height| height > 0.0));
-    assert!(
-        masked
-            .chunks(200)
-            .all(|row| row[..138].iter().all(|&height| height == 0.0))
-    );
-
-    let eastern = on_grid(
-        &world_of("spots(x, y, 200, 24, 0.1, 2000, 12, favorability = x)"),
-        &square(0.0, 1.0, 200),
-    );
-    assert!(eastern.iter().any(|&height| height > 0.0));
-    assert!(
-        eastern
-            .chunks(200)
-            .all(|row| row[..120].iter().all(|&height| height == 0.0))
-    );
+    for (eastern, bare_columns) in [
+        ("spots(x, y, 200, 24, 0.3 * (x > 150), 2000, 12)", 138),
+        ("spots(x, y, 200, 24, 0.1, 2000, 12, favorability = x)", 120),
+    ] {
+        let heights = on_grid(&world_of(eastern), &square(0.0, 1.0, 200));
+        assert!(heights.iter().any(|&height| height > 0.0), "{eastern}");
+        let mut west = heights.chunks(200).flat_map(|row| &row[..bare_columns]);
+        assert!(west.all(|&height| height == 0.0), "{eastern}");
+    }
 }
 
 #[test]
