@@ -3,6 +3,7 @@
 mod engine;
 mod layers;
 mod queries;
+mod released;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
