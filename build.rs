@@ -24,5 +24,13 @@ fn compile_api() -> Result<(), Box<dyn std::error::Error>> {
         .bytes(".")
         .btree_map(".")
         .compile_fds(compiler.file_descriptor_set())?;
+    // The server is generated apart from the client, because only it checks requests' sizes.
+    std::fs::create_dir_all(out.join("server"))?;
+    tonic_prost_build::configure()
+        .build_client(false)
+        .out_dir(out.join("server"))
+        .extern_path(".terrain.v1", "crate::proto")
+        .codec_path("crate::grpc::Codec")
+        .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

@@ -6,6 +6,7 @@
 pub mod export;
 mod expr;
 pub mod grid;
+mod interrupt;
 pub mod query;
 mod sync;
 pub mod tile;
@@ -15,6 +16,8 @@ pub mod world;
 mod grpc;
 #[cfg(feature = "server")]
 pub mod proto;
+#[cfg(feature = "server")]
+pub mod service;
 #[cfg(feature = "server")]
 mod stamps;
 
@@ -33,8 +36,5 @@ pub mod preview;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod server;
-#[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod service;
 #[doc(hidden)]
 pub mod template;

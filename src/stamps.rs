@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 /// Files and folders as they were when last read.
 #[derive(Default)]
@@ -13,6 +13,7 @@ pub struct Stamps {
     read: BTreeMap<PathBuf, Option<Stamp>>,
     /// As they were at the last look, if that differed.
     seen: Option<BTreeMap<PathBuf, Option<Stamp>>>,
+    retry_at: Option<Instant>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -35,6 +36,16 @@ impl Stamps {
         for path in paths {
             self.read.entry(path).or_insert_with_key(|path| stamp(path));
         }
+    }
+
+    /// Notes that the system failed to read one of the files, in a reading that `began` then. No
+    /// change to the file need cure that, so it is read again: soon, unless reading is slow.
+    pub fn retry_later(&mut self, began: Instant) {
+        self.retry_at = Some(Instant::now() + (20 * began.elapsed()).max(Duration::from_secs(1)));
+    }
+
+    pub fn is_retry_due(&self) -> bool {
+        self.retry_at.is_some_and(|at| Instant::now() >= at)
     }
 
     /// Whether something has changed, and has then stayed the same since the last look: a file that

@@ -13,7 +13,7 @@ use terrain::grid::{Grid, TileKey};
 use terrain::kernel::boxes::{BoxIndex, LabelledBox};
 use terrain::kernel::hash::Seed;
 use terrain::kernel::simd::level;
-use terrain::template::{Settings, Template, nearest_sites};
+use terrain::template::{LAYERS, Settings, Template, nearest_sites};
 use terrain::tile::{self, Heightmap, Mesh, MeshOptions};
 use terrain::world::{World, builtin};
 
@@ -116,7 +116,11 @@ fn template() {
             .num_threads(threads)
             .build()
             .unwrap();
-        let time = pool.install(|| median(|run| Template::build(&settings, Seed(run as u64))));
+        let build = |run| {
+            let template = Template::new(&settings, Seed(run as u64));
+            LAYERS.map(|layer| template.layer(layer))
+        };
+        let time = pool.install(|| median(build));
         println!(
             "  {resolution} pixels, {regions:5} regions, {threads} thread(s) {:6.0} ms",
             time * 1e3

@@ -1,6 +1,7 @@
 //! The server under test, and requests for it.
 
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -10,6 +11,8 @@ use tempfile::TempDir;
 use terrain::proto::terrain_service_client::TerrainServiceClient;
 use terrain::proto::{GetTileRequest, HeightEncoding, Layers, TileKey};
 use terrain::world::builtin::WORLDS;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tonic::transport::{Channel, Endpoint};
 
 /// The memory that the server may use besides its cache, in MiB.
@@ -19,7 +22,7 @@ pub type Api = TerrainServiceClient<Channel>;
 
 pub struct Server {
     child: Child,
-    endpoint: Endpoint,
+    pub address: SocketAddr,
     cache: u64,
     source: &'static str,
     file: PathBuf,
@@ -66,7 +69,7 @@ impl Server {
         });
         Ok(Self {
             child,
-            endpoint: Endpoint::from_shared(format!("http://{address}"))?,
+            address: address.parse()?,
             cache,
             source,
             file,
@@ -74,13 +77,21 @@ impl Server {
         })
     }
 
-    pub fn endpoint(&self) -> Endpoint {
-        self.endpoint.clone()
+    /// The value of a metric that has no labels.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let (mut socket, mut text) = (TcpStream::connect(self.address).await?, String::new());
+        socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await?;
+        socket.read_to_string(&mut text).await?;
+        let prefix = format!("terrain_{name} ");
+        let value = text.lines().find_map(|line| line.strip_prefix(&prefix));
+        Ok(value
+            .with_context(|| format!("no {name} in {text:.200}"))?
+            .parse()?)
     }
 
     /// A client on a connection of its own.
     pub async fn api(&self) -> Result<Api> {
-        Ok(Api::new(self.endpoint.connect().await?))
+        Ok(Api::new(endpoint(self.address).connect().await?))
     }
 
     /// Gives the served file another seed.
@@ -118,11 +129,15 @@ impl Drop for Server {
     }
 }
 
-/// A key that has not come up in the last 16,000, scattered so that any run costs about the same.
+pub fn endpoint(address: SocketAddr) -> Endpoint {
+    Endpoint::from_shared(format!("http://{address}")).expect("an address makes a URL")
+}
+
+/// A key that has not come up in the last 260,000, scattered so that any run costs about the same.
 pub fn new_key() -> TileKey {
     static NEXT: AtomicI32 = AtomicI32::new(0);
     let n = i64::from(NEXT.fetch_add(1, Relaxed)) * 7919;
-    let (x, y) = ((n % 127) as i32 - 63, (n / 127 % 131) as i32 - 65);
+    let (x, y) = ((n % 509) as i32 - 254, (n / 509 % 521) as i32 - 260);
     TileKey { x, y, lod: 0 }
 }
 

@@ -59,20 +59,50 @@ pub async fn run() -> Result<()> {
     let (ours, peers) = (Server::terrain(&[])?, Server::peers()?);
     println!("| Server CPU a call | terrain | Baseline | Floor | Ratio | Goal |");
     println!("|---|---|---|---|---|---|");
+    filling_the_cache().await?;
     tiles(&ours, &peers).await?;
     heights(&ours, &peers).await?;
     rays(&ours).await
 }
 
+fn fresh(n: i32) -> [i32; 2] {
+    [n % 200, 10 + n / 200]
+}
+
+/// Uncached tiles from new servers, whose caches take fresh memory from the system as they fill.
+async fn filling_the_cache() -> Result<()> {
+    for (name, encoding, goal) in [("packed", Packed, 2.2), ("f32", F32, 1.3)] {
+        let (mut times, next) = ([Vec::new(), Vec::new()], counter());
+        let request = || tile_request("", fresh(next()), encoding);
+        for _ in 0..ROUNDS {
+            let sides = [
+                (Server::terrain(&[])?, GET_TILE),
+                (Server::peers()?, BASELINE),
+            ];
+            for ((server, path), times) in sides.iter().zip(&mut times) {
+                let load = Load::open(server.address).await?;
+                let work = load.run(path, CACHE_FULL, &request);
+                times.push(server.cpu_during(work).await? * 1e6 / CACHE_FULL as f64);
+            }
+        }
+        let [time, baseline] = times.map(median);
+        let ratio = baseline / time;
+        println!(
+            "| Uncached tile, {name}, from a fresh server | {time:.0} us | {baseline:.0} us | | {ratio:.2} times as fast | {goal} |"
+        );
+    }
+    Ok(())
+}
+
 async fn tiles(ours: &Server, peers: &Server) -> Result<()> {
     let next = counter();
-    let fresh: fn(i32) -> [i32; 2] = |n| [n % 200, 10 + n / 200];
+    let fresh: fn(i32) -> [i32; 2] = fresh;
     let cached: fn(i32) -> [i32; 2] = |n| [n % 4, n / 4 % 4];
     let rows = [
-        ("Uncached tile, packed", fresh, Packed, 2.5),
-        ("Uncached tile, f32", fresh, F32, 1.7),
-        ("Cached tile, packed", cached, Packed, 5.0),
-        ("Cached tile, f32", cached, F32, 1.7),
+        ("Uncached tile, packed", fresh, Packed, 2.2),
+        ("Uncached tile, f32", fresh, F32, 1.3),
+        ("Cached tile, packed", cached, Packed, 10.0),
+        ("Cached tile, f32", cached, F32, 2.5),
     ];
     for (n, (name, key, encoding, goal)) in rows.into_iter().enumerate() {
         let request = || tile_request("", key(next()), encoding);

@@ -26,11 +26,14 @@ pub fn pin_client() -> Result<()> {
 
 impl Server {
     /// `terrain serve` with its defaults, on the benchmark's world and then the built-in ones named.
+    /// `TERRAIN_BINARY` names another build to measure.
     pub fn terrain(builtins: &[&str]) -> Result<Self> {
         let world = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("perlin.toml");
         std::fs::write(&world, crate::PERLIN)?;
         let mut command = Command::new("taskset");
-        command.args(["-c", "0", env!("CARGO_BIN_EXE_terrain"), "serve"]);
+        let built = env!("CARGO_BIN_EXE_terrain").into();
+        let program = std::env::var_os("TERRAIN_BINARY").unwrap_or(built);
+        command.args(["-c", "0"]).arg(program).arg("serve");
         command.arg(world).args(builtins);
         Self::start(command.args(["--listen", "127.0.0.1:0"]))
     }

@@ -8,6 +8,9 @@ spec:
   # The autoscaler owns `replicas`.
   selector:
     matchLabels: *labels
+  # A gRPC client looks the Service up at most every 30 s. An old pod stays until every client has had
+  # the chance to find the new one.
+  minReadySeconds: 35
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   template:

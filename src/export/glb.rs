@@ -12,7 +12,7 @@ use super::Error;
 use crate::grid::{Grid, Surface, TileKey};
 use crate::kernel::raster::extremes;
 use crate::tile::{cell_triangles, slope, texture_coordinate, unit_normal};
-use crate::world::World;
+use crate::world::Snapshot;
 
 /// The most vertices in a mesh. The format ends at 4 GiB, and the values are held in memory.
 const MAX_VERTICES: usize = 50_000_000;
@@ -25,8 +25,13 @@ const VERTEX_DATA: u32 = 34962;
 const INDEX_DATA: u32 = 34963;
 
 /// A tile's mesh as a file, made on the calling thread. Every `stride`th sample is a vertex.
-pub fn tile_glb(world: &World, key: TileKey, stride: u32) -> Result<Vec<u8>, Error> {
-    let (tile, cells) = (world.layout().tile(key)?, world.layout().tile_cells);
+pub fn tile_glb<'a>(
+    ground: impl Into<Snapshot<'a>>,
+    key: TileKey,
+    stride: u32,
+) -> Result<Vec<u8>, Error> {
+    let ground = ground.into();
+    let (tile, cells) = (ground.layout().tile(key)?, ground.layout().tile_cells);
     if !cells.is_multiple_of(stride) {
         return Err(Error::Invalid(format!(
             "stride: {stride} does not divide the {cells} cells of a tile"
@@ -40,12 +45,12 @@ pub fn tile_glb(world: &World, key: TileKey, stride: u32) -> Result<Vec<u8>, Err
         ..tile
     };
     let mut heights = vec![0.0; grid.with_apron().samples()];
-    world
+    ground
         .height()
         .grid(&grid.with_apron(), &mut [&mut heights])?;
     let mesh = Glb {
         grid,
-        surface: world.layout().surface,
+        surface: ground.layout().surface,
         heights: &heights,
     };
     let mut file = Vec::with_capacity(mesh.sections().iter().sum::<usize>() + 2048);

@@ -11,7 +11,7 @@ use super::{Destination, Error, exr, output_named, png};
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
 use crate::tile::encode_u16;
-use crate::world::{Output, Sampler, World};
+use crate::world::{Output, Sampler, Snapshot, World};
 
 const UNIT: [f32; 2] = [0.0, 1.0];
 
@@ -78,9 +78,9 @@ pub enum Scaling {
 
 /// What to export.
 #[derive(Clone, Copy)]
-pub struct Export<'a> {
-    /// Where the values come from.
-    pub world: &'a World,
+pub struct Export<'a, G = &'a World> {
+    /// Where the values come from: a `&World` or a [`Snapshot`].
+    pub world: G,
     /// Any field's name, or `biome`.
     pub field: &'a str,
     /// The samples.
@@ -124,10 +124,10 @@ pub struct Sidecar {
     pub biomes: Vec<String>,
 }
 
-impl Export<'_> {
+impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
     /// Writes the file, on as many threads as the current rayon pool has, in bounded memory.
     pub fn write(&self, file: &Destination) -> Result<Sidecar, Error> {
-        let sampler = self.world.sampler(&[self.output()])?;
+        let sampler = self.ground().sampler(&[self.output()])?;
         if self.format == Format::Glb {
             Glb::check(&self.grid)?;
         }
@@ -156,8 +156,12 @@ impl Export<'_> {
         Ok(self.sidecar(range))
     }
 
+    fn ground(&self) -> Snapshot<'a> {
+        self.world.into()
+    }
+
     fn output(&self) -> Output<'_> {
-        output_named(self.world, self.field)
+        output_named(self.ground().world(), self.field)
     }
 
     /// The range to spread over the stored numbers, if there is to be one.
@@ -183,7 +187,7 @@ impl Export<'_> {
     }
 
     fn bounds(&self) -> Option<[f32; 2]> {
-        self.world.bounds(self.output()).ok()?
+        self.ground().world().bounds(self.output()).ok()?
     }
 
     fn write_rows<T: bytemuck::Pod>(&self, band: &[T], file: &Destination) -> Result<(), Error> {
@@ -214,7 +218,7 @@ impl Export<'_> {
         }
         let mesh = Glb {
             grid: self.grid,
-            surface: self.world.layout().surface,
+            surface: self.ground().layout().surface,
             heights: &heights,
         };
         let mut out = BufWriter::with_capacity(1 << 18, file.handle());
@@ -227,13 +231,13 @@ impl Export<'_> {
         let widen = |range: [f32; 2]| range.map(f64::from);
         let [low, high] = scaled.map_or([0.0, 1.0], widen);
         let biomes = if self.output() == Output::Biome {
-            self.world.biomes()
+            self.ground().world().biomes()
         } else {
             &[]
         };
         Sidecar {
-            world: self.world.name().into(),
-            fingerprint: self.world.fingerprint().to_string(),
+            world: self.ground().world().name().into(),
+            fingerprint: self.ground().world().fingerprint().to_string(),
             field: self.field.into(),
             format: self.format,
             size: [self.grid.width, self.grid.height],

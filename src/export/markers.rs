@@ -9,7 +9,7 @@ use super::palette::kind_color;
 use super::{Color, Error, Picture};
 use crate::grid::Grid;
 use crate::tile::{Object, objects_of_kind};
-use crate::world::{ObjectKind, World};
+use crate::world::{ObjectKind, Snapshot};
 
 /// A kind is left out where its objects could be closer than this many pixels, as dots would only
 /// be noise there, and would take far longer than the picture.
@@ -35,11 +35,12 @@ pub struct Markers {
 
 impl Markers {
     /// Finds each kind's objects, on the current rayon pool.
-    pub fn find(world: &World, grid: &Grid) -> Result<Vec<Self>, Error> {
+    pub fn find<'a>(ground: impl Into<Snapshot<'a>>, grid: &Grid) -> Result<Vec<Self>, Error> {
+        let ground = ground.into();
         let of_kind = |(index, kind): (usize, &ObjectKind)| {
             let shown = kind.min_distance >= LEAST_PIXELS_APART * grid.step();
             let objects = if shown {
-                find_kind(world, index, grid)?
+                find_kind(ground, index, grid)?
             } else {
                 Vec::new()
             };
@@ -51,7 +52,13 @@ impl Markers {
                 objects,
             })
         };
-        world.objects().iter().enumerate().map(of_kind).collect()
+        ground
+            .world()
+            .objects()
+            .iter()
+            .enumerate()
+            .map(of_kind)
+            .collect()
     }
 
     /// Draws the dots, with dark rims where there is room.
@@ -81,13 +88,13 @@ impl Markers {
     }
 }
 
-fn find_kind(world: &World, kind: usize, grid: &Grid) -> Result<Vec<Object>, Error> {
-    let cell = |metres| world.layout().cell(metres).0;
+fn find_kind(ground: Snapshot, kind: usize, grid: &Grid) -> Result<Vec<Object>, Error> {
+    let cell = |metres| ground.layout().cell(metres).0;
     let columns = cell(grid.x(0))..cell(grid.x(grid.width - 1));
     let band = |first: usize| -> Range<i64> {
         cell(grid.y(first))..cell(grid.y((first + BAND_ROWS).min(grid.height - 1)))
     };
     let firsts = (0..grid.height).into_par_iter().step_by(BAND_ROWS);
-    let bands = firsts.map(|first| objects_of_kind(world, kind, &[columns.clone(), band(first)]));
+    let bands = firsts.map(|first| objects_of_kind(ground, kind, &[columns.clone(), band(first)]));
     Ok(bands.collect::<Result<Vec<_>, _>>()?.concat())
 }

@@ -27,7 +27,7 @@ pub use glb::tile_glb;
 pub use heightmap::{Export, Format, Scaling, Sidecar};
 pub use palette::Color;
 pub use picture::{Picture, Subject};
-pub use web_map::{MAX_ZOOM, MapLayer, MapTile};
+pub use web_map::{MAX_ZOOM, MapLayer, MapTile, RENDERER_VERSION};
 // For the command line and the preview. They can change in any release.
 #[doc(hidden)]
 pub use {

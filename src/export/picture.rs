@@ -8,7 +8,7 @@ use super::palette::{Pixel, Scale, whole};
 use super::{Color, Error, Legend, png, shading};
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
-use crate::world::{Output, Sampler, World};
+use crate::world::{Output, Sampler, Snapshot, World};
 
 /// Up to this many samples, a little over a map tile's, are drawn on the calling thread.
 const ONE_THREAD: usize = 70_000;
@@ -40,8 +40,15 @@ pub struct Picture {
 
 impl Picture {
     /// Draws on the current rayon pool. With `shade`, the terrain's slopes light and darken the colours.
-    pub fn draw(world: &World, grid: &Grid, subject: &Subject, shade: bool) -> Result<Self, Error> {
-        let (values, heights) = sample(world, &grid.with_apron(), subject, shade)?;
+    pub fn draw<'a>(
+        ground: impl Into<Snapshot<'a>>,
+        grid: &Grid,
+        subject: &Subject,
+        shade: bool,
+    ) -> Result<Self, Error> {
+        let ground = ground.into();
+        let world = ground.world();
+        let (values, heights) = sample(ground, &grid.with_apron(), subject, shade)?;
         let mut picture = Self {
             grid: *grid,
             pixels: Vec::new(),
@@ -129,7 +136,7 @@ impl Picture {
 
 /// The subject's values, and the heights too if they are needed and are something else.
 fn sample(
-    world: &World,
+    ground: Snapshot,
     grid: &Grid,
     subject: &Subject,
     shade: bool,
@@ -142,16 +149,16 @@ fn sample(
         _ => sampler.par_grid(grid, outputs),
     };
     match (subject, &mut heights) {
-        (Subject::Relief, _) => run(world.height(), &mut [&mut values])?,
-        (Subject::Biomes, None) => run(&*world.sampler(&[Output::Biome])?, &mut [&mut values])?,
+        (Subject::Relief, _) => run(ground.height(), &mut [&mut values])?,
+        (Subject::Biomes, None) => run(&*ground.sampler(&[Output::Biome])?, &mut [&mut values])?,
         (Subject::Biomes, Some(heights)) => {
-            let both = world.sampler(&[Output::Biome, Output::Height])?;
+            let both = ground.sampler(&[Output::Biome, Output::Height])?;
             run(&both, &mut [&mut values, heights])?;
         }
         (Subject::Values(sampler), heights) => {
             run(sampler, &mut [&mut values])?;
             if let Some(heights) = heights {
-                run(world.height(), &mut [heights])?;
+                run(ground.height(), &mut [heights])?;
             }
         }
     }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::palette::whole;
 use super::{Area, Error, Picture, RowOrder, Subject, png};
 use crate::grid::Grid;
-use crate::world::{Output, World};
+use crate::world::{Output, Snapshot, World};
 
 /// Pixels along a map tile's side.
 const SIDE: usize = 256;
@@ -21,6 +21,10 @@ const RADIUS: f64 = 6_378_137.0;
 const WIDTH: f64 = 2.0 * PI * RADIUS;
 /// The closest zoom, at which a pixel is under a centimetre.
 pub const MAX_ZOOM: u32 = 24;
+
+/// Rises whenever a release draws other pixels for the same world, so that caches never mix the two.
+#[doc(hidden)]
+pub const RENDERER_VERSION: u32 = 1;
 
 /// Names a map tile: x counts from the west and y from the north.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -122,14 +126,19 @@ impl MapLayer {
     }
 
     /// Draws a tile as a PNG file. Relief is drawn on the current rayon pool.
-    pub fn png(self, world: &World, tile: MapTile) -> Result<Vec<u8>, Error> {
-        let grid = tile.grid();
+    pub fn png<'a>(self, ground: impl Into<Snapshot<'a>>, tile: MapTile) -> Result<Vec<u8>, Error> {
+        let (ground, grid) = (ground.into(), tile.grid());
         Ok(match self {
-            Self::Relief => Picture::draw(world, &grid, &Subject::Relief, true)?.png(),
-            Self::Terrarium => png::rgb(SIDE, &pixels(world, Output::Height, &grid, terrarium)?),
+            Self::Relief => Picture::draw(ground, &grid, &Subject::Relief, true)?.png(),
+            Self::Terrarium => png::rgb(SIDE, &pixels(ground, Output::Height, &grid, terrarium)?),
             Self::Biomes => {
-                let indices = pixels(world, Output::Biome, &grid, |index| whole(index) as u8)?;
-                let palette: Vec<_> = world.biomes().iter().map(|biome| biome.color).collect();
+                let indices = pixels(ground, Output::Biome, &grid, |index| whole(index) as u8)?;
+                let palette: Vec<_> = ground
+                    .world()
+                    .biomes()
+                    .iter()
+                    .map(|biome| biome.color)
+                    .collect();
                 png::indexed(SIDE, &indices, &palette)
             }
         })
@@ -177,13 +186,13 @@ fn degrees(position: [f64; 2]) -> [f64; 2] {
 }
 
 fn pixels<T>(
-    world: &World,
+    ground: Snapshot,
     output: Output,
     grid: &Grid,
     pixel: impl Fn(f32) -> T,
 ) -> Result<Vec<T>, Error> {
     let mut values = vec![0.0; grid.samples()];
-    world.sampler(&[output])?.grid(grid, &mut [&mut values])?;
+    ground.sampler(&[output])?.grid(grid, &mut [&mut values])?;
     let mut pixels = Vec::with_capacity(values.len());
     for row in RowOrder::NorthFirst.rows(&values, SIDE) {
         pixels.extend(row.iter().map(|&value| pixel(value)));

@@ -1,33 +1,56 @@
 //! `FollowViewers`.
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use std::future::ready;
+use std::time::Duration;
+
+use futures_util::{FutureExt, TryStreamExt, stream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
-use tonic::Status;
+use tonic::{Response, Status, Streaming};
 
-use super::handlers::{layers, with_tile};
-use super::inbox::Inbox;
-use super::reply::Messages;
-use super::rope::Rope;
-use super::status;
+use super::streams::{self, Replies};
+use super::{RequestLimit, status};
 use crate::grid::check_coordinate;
-use crate::proto::{self, FollowViewersRequest, follow_viewers_response};
+use crate::proto::{self, FollowViewersRequest, FollowViewersResponse, follow_viewers_response};
 use crate::query::{MAX_VIEWER_TILES, MAX_VIEWERS};
-use crate::service::{Client, Error, Event, Follower, Service, Sighting, WorldRef, check_count};
+use crate::service::{
+    Error, Event, Follower, Reservation, Service, StreamPermit, TileStream, ViewerUpdate, WorldRef,
+    check_count,
+};
 use crate::world::Fingerprint;
 
-/// The reply starts before the first request is read: some clients wait for it before they send.
-pub(super) fn follow(service: &Service, client: &Client, inbox: Inbox) -> Messages {
-    let start = Session::start(service.clone(), client.clone(), inbox);
+/// gRPC retries a refused call only if its reply has not started, so the reply waits this long for
+/// the first request. It cannot wait for ever: some clients send nothing until it starts.
+const FIRST_REQUEST_WAIT: Duration = Duration::from_millis(50);
+
+type Requests = Streaming<FollowViewersRequest>;
+
+pub(super) async fn follow(
+    permit: StreamPermit,
+    mut requests: Requests,
+) -> Result<Response<Replies<FollowViewersResponse>>, Status> {
+    let early = tokio::time::timeout(FIRST_REQUEST_WAIT, next(&mut requests)).await;
+    let session = match early {
+        Ok(first) => ready(Ok(Session::start(permit, first?, requests).await?)).boxed(),
+        Err(_) => async move { Session::start(permit, next(&mut requests).await?, requests).await }
+            .boxed(),
+    };
     let messages = |session| {
-        stream::try_unfold(session, async |session: Option<Session>| {
+        stream::try_unfold(session, async |session: Option<Box<Session>>| {
             let Some(mut session) = session else {
                 return Ok(None);
             };
             Ok((session.next().await?).map(|message| (message, Some(session))))
         })
     };
-    stream::once(start).map_ok(messages).try_flatten().boxed()
+    Ok(streams::respond(
+        stream::once(session).map_ok(messages).try_flatten(),
+    ))
+}
+
+async fn next(requests: &mut Requests) -> Result<Option<FollowViewersRequest>, Status> {
+    let request = requests.message().await;
+    request.map_err(|status| RequestLimit::of("FollowViewersRequest").correct(status))
 }
 
 struct Session {
@@ -36,7 +59,7 @@ struct Session {
     fingerprint: Fingerprint,
     follower: Follower,
     /// Only the newest request matters, so a client that reads slowly can go on sending.
-    newest: watch::Receiver<Result<Sighting, Status>>,
+    newest: watch::Receiver<Result<ViewerUpdate, Status>>,
     /// Whether the client may still send.
     open: bool,
     _reader: AbortOnDropHandle<()>,
@@ -45,34 +68,42 @@ struct Session {
 impl Session {
     /// `None` if the client sends nothing.
     async fn start(
-        service: Service,
-        client: Client,
-        mut inbox: Inbox,
-    ) -> Result<Option<Self>, Status> {
-        let Some(first) = inbox.next::<FollowViewersRequest>().await? else {
+        permit: StreamPermit,
+        first: Option<FollowViewersRequest>,
+        requests: Requests,
+    ) -> Result<Option<Box<Self>>, Status> {
+        let Some(first) = first else {
             return Ok(None);
         };
         check_count("have", first.have.len(), MAX_VIEWER_TILES)?;
-        let sighting = sighting(&first, &Sighting::default())?;
-        let layers = layers(first.layers.clone())?;
-        let choice = WorldRef::from(first.world.clone().unwrap_or_default());
-        let world = service.world(&client, &choice).await?;
+        let update = viewer_update(&first, &ViewerUpdate::default())?;
+        let layers = first.layers.clone().unwrap_or_default().try_into()?;
+        let (service, choice) = (
+            permit.service.clone(),
+            WorldRef::from(first.world.clone().unwrap_or_default()),
+        );
+        let world = service.world(&permit.client, &choice).await?;
         let fingerprint = world.fingerprint();
-        let mut follower = Follower::new(&service, &client, world, layers)?;
-        let have = first.have.into_iter().map(Into::into).collect();
-        follower.update(sighting.clone(), have).await?;
+        let mut follower = Follower::new(TileStream::new(permit, world, layers)?);
+        let with_kept_tiles = ViewerUpdate {
+            have: first.have.into_iter().map(Into::into).collect(),
+            // Without a fingerprint, nothing says that the tiles came from the world as it is now.
+            have_is_stale: choice.fingerprint.is_empty(),
+            ..update.clone()
+        };
+        follower.update(with_kept_tiles).await?;
 
         let fixed = (
             first.world.unwrap_or_default(),
             first.layers.unwrap_or_default(),
         );
-        let (sender, newest) = watch::channel(Ok(sighting.clone()));
+        let (sender, newest) = watch::channel(Ok(update.clone()));
         let reader = tokio::spawn(async move {
-            if let Err(status) = read(inbox, fixed, sighting, &sender).await {
+            if let Err(status) = read(requests, fixed, update, &sender).await {
                 sender.send_modify(|newest| *newest = Err(status));
             }
         });
-        Ok(Some(Self {
+        Ok(Some(Box::new(Self {
             service,
             choice,
             fingerprint,
@@ -80,10 +111,12 @@ impl Session {
             newest,
             open: true,
             _reader: AbortOnDropHandle::new(reader),
-        }))
+        })))
     }
 
-    async fn next(&mut self) -> Result<Option<Rope>, Status> {
+    async fn next(
+        &mut self,
+    ) -> Result<Option<(FollowViewersResponse, Option<Reservation>)>, Status> {
         let mut caught_up = false;
         let mut updates = 0;
         while self.open || !caught_up {
@@ -97,13 +130,13 @@ impl Session {
                 changed = self.newest.changed(), if listen => {
                     self.open = changed.is_ok();
                     if self.open {
-                        let sighting = self.newest.borrow_and_update().clone()?;
-                        self.follower.update(sighting, Vec::new()).await?;
+                        let update = self.newest.borrow_and_update().clone()?;
+                        self.follower.update(update).await?;
                         (caught_up, updates) = (false, updates + 1);
                     }
                 }
                 event = self.follower.next(), if !caught_up => match event {
-                    Some(event) => return Ok(Some(self.encode(event?))),
+                    Some(event) => return Ok(Some(self.message(event?))),
                     None => caught_up = true,
                 },
             }
@@ -111,30 +144,27 @@ impl Session {
         Ok(None)
     }
 
-    fn encode(&self, event: Event) -> Rope {
-        use follow_viewers_response::Event::{CaughtUp, Unload};
-        let response = |event| {
-            let fingerprint = self.fingerprint.to_string();
-            Rope::of(&proto::FollowViewersResponse { event, fingerprint })
+    fn message(&self, event: Event) -> (FollowViewersResponse, Option<Reservation>) {
+        use follow_viewers_response::Event::{CaughtUp, Tile, Unload};
+        let (event, room) = match event {
+            Event::Tile(tile) => (Tile(tile.0.into()), Some(tile.1)),
+            Event::Unload(key) => (Unload(key.into()), None),
+            Event::CaughtUp(sequence) => (CaughtUp(sequence), None),
         };
-        let message = match event {
-            Event::Tile(tile) => with_tile(response(None), *tile),
-            Event::Unload(key) => response(Some(Unload(key.into()))),
-            Event::CaughtUp(sequence) => response(Some(CaughtUp(sequence))),
-        };
-        message.framed()
+        let (event, fingerprint) = (Some(event), self.fingerprint.to_string());
+        (FollowViewersResponse { event, fingerprint }, room)
     }
 }
 
 /// Passes on every request after the first.
 async fn read(
-    mut inbox: Inbox,
+    mut requests: Requests,
     (world, layers): (proto::WorldRef, proto::Layers),
-    mut last: Sighting,
-    sender: &watch::Sender<Result<Sighting, Status>>,
+    mut last: ViewerUpdate,
+    sender: &watch::Sender<Result<ViewerUpdate, Status>>,
 ) -> Result<(), Status> {
     let fixed = |field| Err(Error::invalid(field, "cannot change after the first message").into());
-    while let Some(request) = inbox.next::<FollowViewersRequest>().await? {
+    while let Some(request) = next(&mut requests).await? {
         if request.world.as_ref().is_some_and(|other| *other != world) {
             return fixed("world");
         }
@@ -144,14 +174,17 @@ async fn read(
         if !request.have.is_empty() {
             return fixed("have");
         }
-        last = sighting(&request, &last)?;
+        last = viewer_update(&request, &last)?;
         sender.send_modify(|newest| *newest = Ok(last.clone()));
     }
     Ok(())
 }
 
 /// Checks the viewers here as well as in the plan, which may never see this request.
-fn sighting(request: &FollowViewersRequest, last: &Sighting) -> Result<Sighting, Error> {
+fn viewer_update(
+    request: &FollowViewersRequest,
+    last: &ViewerUpdate,
+) -> Result<ViewerUpdate, Error> {
     check_count("viewers", request.viewers.len(), MAX_VIEWERS)?;
     let position = |(n, viewer): (usize, &proto::Viewer)| {
         let check = |axis, coordinate| {
@@ -162,10 +195,11 @@ fn sighting(request: &FollowViewersRequest, last: &Sighting) -> Result<Sighting,
     };
     let viewers = request.viewers.iter().enumerate().map(position);
     let or_last = |new: f64, last| if new == 0.0 { last } else { new };
-    Ok(Sighting {
+    Ok(ViewerUpdate {
         viewers: viewers.collect::<Result<_, Error>>()?,
         radius: or_last(request.radius, last.radius),
         detail_radius: or_last(request.detail_radius, last.detail_radius),
         sequence: request.sequence,
+        ..ViewerUpdate::default()
     })
 }

@@ -1,5 +1,8 @@
 //! The one place where errors become gRPC statuses.
 
+use bytes::Bytes;
+use http::HeaderMap;
+use http_body::Frame;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
@@ -16,13 +19,10 @@ impl From<Error> for Status {
             }
             ErrorKind::Overloaded(wait) => {
                 let details = ErrorDetails::with_retry_info(Some(wait));
-                let mut status =
-                    Self::with_error_details(Code::ResourceExhausted, message, details);
-                // gRPC's built-in retries read this, and not the details.
-                let millis = wait.as_millis() as u64;
-                (status.metadata_mut()).insert("grpc-retry-pushback-ms", millis.into());
-                status
+                exhausted(message, details, wait.as_millis() as i64)
             }
+            // A negative wait tells gRPC not to retry.
+            ErrorKind::NoRoom => exhausted(message, error_info("NO_ROOM"), -1),
             ErrorKind::NotFound => Self::not_found(message),
             ErrorKind::Forbidden => Self::permission_denied(message),
             ErrorKind::Stale => failed_precondition("STALE_FINGERPRINT", message),
@@ -33,12 +33,30 @@ impl From<Error> for Status {
     }
 }
 
-fn failed_precondition(reason: &str, message: String) -> Status {
-    let details = ErrorDetails::with_error_info(reason, "terrain.v1", []);
-    Status::with_error_details(Code::FailedPrecondition, message, details)
+fn exhausted(message: String, details: ErrorDetails, wait_millis: i64) -> Status {
+    let mut status = Status::with_error_details(Code::ResourceExhausted, message, details);
+    // gRPC's built-in retries read this, and not the details.
+    (status.metadata_mut()).insert("grpc-retry-pushback-ms", wait_millis.into());
+    status
 }
 
-pub(super) fn draining() -> Status {
+fn failed_precondition(reason: &str, message: String) -> Status {
+    Status::with_error_details(Code::FailedPrecondition, message, error_info(reason))
+}
+
+fn error_info(reason: &str) -> ErrorDetails {
+    ErrorDetails::with_error_info(reason, "terrain.v1", [])
+}
+
+/// The frame that ends a stream with this status.
+pub(crate) fn trailers(status: &Status) -> Frame<Bytes> {
+    let mut trailers = HeaderMap::new();
+    // A status's text is escaped, so it always makes a valid header.
+    let _ = status.add_header(&mut trailers);
+    Frame::trailers(trailers)
+}
+
+pub(crate) fn draining() -> Status {
     Status::unavailable("the server is shutting down; reconnect")
 }
 
@@ -47,25 +65,13 @@ pub(super) fn reloaded() -> Status {
     Status::aborted("the world has changed; drop its tiles, and call again without `have`")
 }
 
-/// A code as the gRPC documents spell it.
-pub(super) fn name(code: Code) -> &'static str {
-    match code {
-        Code::Ok => "OK",
-        Code::Cancelled => "CANCELLED",
-        Code::Unknown => "UNKNOWN",
-        Code::InvalidArgument => "INVALID_ARGUMENT",
-        Code::DeadlineExceeded => "DEADLINE_EXCEEDED",
-        Code::NotFound => "NOT_FOUND",
-        Code::AlreadyExists => "ALREADY_EXISTS",
-        Code::PermissionDenied => "PERMISSION_DENIED",
-        Code::ResourceExhausted => "RESOURCE_EXHAUSTED",
-        Code::FailedPrecondition => "FAILED_PRECONDITION",
-        Code::Aborted => "ABORTED",
-        Code::OutOfRange => "OUT_OF_RANGE",
-        Code::Unimplemented => "UNIMPLEMENTED",
-        Code::Internal => "INTERNAL",
-        Code::Unavailable => "UNAVAILABLE",
-        Code::DataLoss => "DATA_LOSS",
-        Code::Unauthenticated => "UNAUTHENTICATED",
-    }
+/// The code in some headers or trailers, if they have one, as the gRPC documents spell it.
+pub(crate) fn name(headers: &HeaderMap) -> Option<&'static str> {
+    #[rustfmt::skip]
+    const NAMES: [&str; 17] = [
+        "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+        "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
+        "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+    ];
+    Some(NAMES[Code::from_bytes(headers.get(Status::GRPC_STATUS)?.as_bytes()) as usize])
 }

@@ -1,8 +1,9 @@
 //! Strong ETags, 304s, and what caches may keep.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, X_CONTENT_TYPE_OPTIONS,
 };
@@ -11,6 +12,7 @@ use axum::response::Response;
 
 use super::Call;
 use crate::kernel::hash::Seed;
+use crate::service::Reservation;
 use crate::world::World;
 
 /// How one request's reply may be cached, and which replies its client already has.
@@ -28,12 +30,13 @@ pub struct Tagged {
 impl Caching {
     /// A URL that is `pinned` to a fingerprint can never mean anything else.
     pub fn new(call: &Call, pinned: bool) -> Self {
-        // A proxy in front may be checking credentials even where this server does not.
+        // A proxy in front may check credentials where this server does not, and may strip them. So
+        // no reply is `public`, which would let a shared cache keep what only some may read.
         let private = call.headers.contains_key(AUTHORIZATION);
         Self {
             control: match (private, pinned) {
-                (false, false) => "public, no-cache",
-                (false, true) => "public, max-age=31536000, immutable",
+                (false, false) => "no-cache",
+                (false, true) => "max-age=31536000, immutable",
                 (true, false) => "private, no-cache",
                 (true, true) => "private, max-age=31536000, immutable",
             },
@@ -61,7 +64,7 @@ impl Caching {
         let tagged = Tagged { caching: self, tag };
         tagged
             .not_modified()
-            .unwrap_or_else(|| tagged.reply("application/json", text))
+            .unwrap_or_else(|| tagged.ok("application/json", text.into()))
     }
 }
 
@@ -78,9 +81,19 @@ impl Tagged {
             .then(|| self.response(StatusCode::NOT_MODIFIED, Body::empty()))
     }
 
-    /// A 200 with the bytes.
-    pub fn reply(&self, content_type: &'static str, body: impl Into<Body>) -> Response {
-        let mut response = self.response(StatusCode::OK, body.into());
+    /// A 200 with the bytes. The server keeps their room until they have been written.
+    pub fn reply(
+        &self,
+        content_type: &'static str,
+        (bytes, room): (Bytes, Reservation),
+    ) -> Response {
+        let mut response = self.ok(content_type, bytes.into());
+        response.extensions_mut().insert(Arc::new(room));
+        response
+    }
+
+    fn ok(&self, content_type: &'static str, body: Body) -> Response {
+        let mut response = self.response(StatusCode::OK, body);
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

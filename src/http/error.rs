@@ -17,7 +17,9 @@ impl IntoResponse for Error {
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Stale => StatusCode::PRECONDITION_FAILED,
             ErrorKind::Unanswerable => StatusCode::UNPROCESSABLE_ENTITY,
-            ErrorKind::Overloaded(_) | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::Overloaded(_) | ErrorKind::NoRoom | ErrorKind::Cancelled => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         };
         let headers = [

@@ -1,6 +1,5 @@
 //! `/v1/worlds/{name}/map/{layer}/{z}/{x}/{y}.png` and `/v1/worlds/{name}/map/{layer}.json`
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -9,22 +8,19 @@ use axum::http::header::{HOST, VARY};
 use axum::http::uri::Authority;
 use axum::response::Response;
 
-use super::query::{Call, Segments, parse};
-use super::resources::escaped;
-use super::{Api, Caching, map_url};
-use crate::export::{MapLayer, MapTile};
+use super::query::{Call, parse};
+use super::resources::{escaped, world_url};
+use super::{Address, Api, Caching};
+use crate::export::{MapLayer, MapTile, RENDERER_VERSION};
 use crate::grid::TileKey;
-use crate::service::{Error, ErrorKind, quoted};
-use crate::world::{Overrides, World};
+use crate::service::{Error, ErrorKind, FileKey, quoted};
+use crate::world::{Output, Overrides, World};
 
 /// The header in which a proxy says how the client reached it.
 const FORWARDED_PROTO: &str = "x-forwarded-proto";
 
-pub async fn image(
-    State(api): State<Api>,
-    Segments([name, layer, z, x, file]): Segments<[String; 5]>,
-    mut call: Call,
-) -> Result<Response, Error> {
+pub async fn image(State(api): State<Api>, mut call: Call) -> Result<Response, Error> {
+    let [layer, z, x, file] = ["layer", "z", "x", "file"].map(|name| call.segment(name));
     let index = |field, text| parse::<u32>(field, text, "a whole number, 0 or more");
     let (z, x, y) = (
         index("z", &z)?,
@@ -32,47 +28,55 @@ pub async fn image(
         index("y", stem(&file, ".png")?)?,
     );
     let tile = MapTile::new(z, x, y)?;
-    let (world, caching) = call.world(&api, name).await?;
-    let layer = find_layer(&world, &layer)?;
-    let tagged = caching.of(&world, (layer, tile));
+    let choice = call.choice()?;
+    let world = api.service.world(&call.client, &choice).await?;
+    let (layer, version) = layer.split_once(".v").unwrap_or((&layer, ""));
+    let layer = find_layer(&world, layer)?;
+    // Another release may draw the same world differently.
+    let is_pinned = !choice.fingerprint.is_empty() && version == RENDERER_VERSION.to_string();
+    let tagged = Caching::new(&call, is_pinned).of(&world, (layer, tile, RENDERER_VERSION));
     if let Some(response) = tagged.not_modified() {
         return Ok(response);
     }
 
-    let key = (
-        layer.name(),
-        0,
-        TileKey {
+    let key = FileKey {
+        world: world.fingerprint(),
+        tile: TileKey {
             x: x as i32,
             y: y as i32,
             lod: z,
         },
-    );
-    // Colouring and compressing take about 10 ns a pixel.
-    let each = match layer {
-        MapLayer::Biomes => world.published_cost(Some(tile.pixel_size())),
-        _ => world.height().grid_cost(tile.pixel_size()),
+        format: (layer.name(), 0),
     };
-    let cost = Duration::from_nanos((65536.0 * (each + 10.0)) as u64);
-    let make = move |world: &World, _: &_| Ok(layer.png(world, tile)?.into());
-    let png = api
-        .service
-        .cached(&call.client, &world, key, cost, make)
-        .await?;
-    Ok(tagged.reply("image/png", png))
+    let output = if layer == MapLayer::Biomes {
+        Output::Biome
+    } else {
+        Output::Height
+    };
+    // Colouring and compressing take about 10 ns a pixel.
+    let each_pixel = world.cost(&[output], Some(tile.pixel_size())) + 10.0;
+    let cost = Duration::from_nanos((65536.0 * each_pixel) as u64);
+    let make = move || Ok(layer.png(&world, tile)?);
+    Ok(tagged.reply(
+        "image/png",
+        api.service.file(&call.client, key, cost, make).await?,
+    ))
 }
 
-pub async fn tile_json(
-    State(api): State<Api>,
-    Segments([name, file]): Segments<[String; 2]>,
-    mut call: Call,
-) -> Result<Response, Error> {
-    let choice = call.choice(name)?;
+pub async fn tile_json(State(api): State<Api>, mut call: Call) -> Result<Response, Error> {
+    let (file, choice) = (call.segment("layer"), call.choice()?);
     let world = api.service.world(&call.client, &choice).await?;
     let layer = find_layer(&world, stem(&file, ".json")?)?;
-    let url = map_url(&base_url(&api, &call)?, &world, layer) + &pin(&world, &choice.overrides);
+    let url = format!(
+        "{}/at/{}/map/{}.v{RENDERER_VERSION}/{{z}}/{{x}}/{{y}}.png{}",
+        world_url(&base_url(&api, &call)?, &world),
+        world.fingerprint(),
+        layer.name(),
+        query_of(&choice.overrides),
+    );
     let zooms = 0..=MapTile::zoom_for(world.layout().spacing);
-    let caching = Caching::new(&call, !choice.fingerprint.is_empty());
+    // Never immutable: it names the renderer and the server's address.
+    let caching = Caching::new(&call, false);
     let mut response = caching.json(&layer.tile_json(&world, &url, zooms, None));
     response
         .headers_mut()
@@ -96,29 +100,33 @@ fn find_layer(world: &World, name: &str) -> Result<MapLayer, Error> {
     Err(Error::at(ErrorKind::NotFound, "layer", message))
 }
 
-/// The scheme and host by which the client reached this server. TileJSON's URLs must be absolute.
+/// The URL at which the client reached this server. TileJSON's URLs must be absolute.
 fn base_url(api: &Api, call: &Call) -> Result<String, Error> {
+    let tls = match &api.address {
+        Address::Base(url) => return Ok(url.to_string()),
+        Address::AsRequested { tls } => *tls,
+    };
     let header = || Authority::try_from(call.headers.get(HOST)?.as_bytes()).ok();
     let host = call.uri.authority().cloned().or_else(header);
     let host = host.ok_or_else(|| Error::invalid("host", "the header is missing or malformed"))?;
     // Each proxy may add its own to the list, and the first is the client's.
     let forwarded = call.headers.get(FORWARDED_PROTO);
-    let secure = forwarded.map_or(api.tls, |list| list.as_bytes().starts_with(b"https"));
+    let secure = forwarded.map_or(tls, |list| list.as_bytes().starts_with(b"https"));
     Ok(format!(
         "{}://{host}",
         if secure { "https" } else { "http" }
     ))
 }
 
-/// A query string that names exactly this world, so that its images can be cached for ever.
-fn pin(world: &World, overrides: &Overrides) -> String {
-    let mut query = format!("?fingerprint={}", world.fingerprint());
-    let seed = overrides.seed.map(|seed| ("seed".into(), seed.to_string()));
-    let params = overrides.params.iter();
-    let params =
-        params.map(|(name, value)| (format!("params.{}", escaped(name)), value.to_string()));
-    for (key, value) in seed.into_iter().chain(params) {
-        write!(query, "&{key}={value}").expect("a string takes every write");
-    }
-    query
+/// The query string that sets a seed and params, or nothing.
+fn query_of(overrides: &Overrides) -> String {
+    let seed = overrides.seed.map(|seed| format!("seed={seed}"));
+    let params = overrides
+        .params
+        .iter()
+        .map(|(name, value)| format!("params.{}={value}", escaped(name)));
+    let pairs = seed.into_iter().chain(params).enumerate();
+    pairs
+        .map(|(n, pair)| format!("{}{pair}", if n == 0 { '?' } else { '&' }))
+        .collect()
 }

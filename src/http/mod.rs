@@ -7,6 +7,8 @@ mod query;
 mod resources;
 mod tiles;
 
+use std::sync::Arc;
+
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -18,32 +20,49 @@ pub use resources::{TileFormat, map_url, world_json};
 
 use crate::service::{Error, ErrorKind, Service};
 use caching::Caching;
-use query::{Call, Segments};
+use query::Call;
 
 #[derive(Clone)]
 struct Api {
     service: Service,
-    tls: bool,
+    address: Address,
+}
+
+/// Where clients reach the server, for the URLs in TileJSON.
+#[derive(Clone, Debug)]
+pub enum Address {
+    /// At each request's own host. `tls` says whether the port speaks it.
+    AsRequested {
+        /// Whether the scheme is `https`, unless a proxy says otherwise.
+        tls: bool,
+    },
+    /// Under this URL, which has no slash at its end.
+    Base(Arc<str>),
 }
 
 /// The routes under `/v1`. Each request must carry a [`crate::service::Client`] as an extension.
-///
-/// `tls` says whether the port speaks it, which the URLs in TileJSON must match.
-pub fn router(service: Service, tls: bool) -> Router {
-    Router::new()
-        .route("/v1/worlds", get(list_worlds))
-        .route("/v1/worlds/{name}", get(get_world))
-        // A folder of baked files cannot have a file and a folder under one name.
-        .route("/v1/worlds/{name}/world.json", get(get_world))
-        .route("/v1/worlds/{name}/tiles/{lod}/{x}/{file}", get(tiles::get))
-        .route("/v1/worlds/{name}/map/{layer}", get(maps::tile_json))
-        .route(
-            "/v1/worlds/{name}/map/{layer}/{z}/{x}/{file}",
-            get(maps::image),
-        )
+pub fn router(service: Service, address: Address) -> Router {
+    let mut router = Router::new().route("/v1/worlds", get(list_worlds));
+    // A fingerprint in the path keeps worlds apart in a cache that ignores query strings.
+    for world in ["/v1/worlds/{name}", "/v1/worlds/{name}/at/{fingerprint}"] {
+        router = router
+            .route(world, get(get_world))
+            // A folder of baked files cannot have a file and a folder under one name.
+            .route(&format!("{world}/world.json"), get(get_world))
+            .route(
+                &format!("{world}/tiles/{{lod}}/{{x}}/{{file}}"),
+                get(tiles::get),
+            )
+            .route(&format!("{world}/map/{{layer}}"), get(maps::tile_json))
+            .route(
+                &format!("{world}/map/{{layer}}/{{z}}/{{x}}/{{file}}"),
+                get(maps::image),
+            );
+    }
+    router
         .route("/v1/{*unknown}", get(unknown_route))
         .method_not_allowed_fallback(wrong_method)
-        .with_state(Api { service, tls })
+        .with_state(Api { service, address })
 }
 
 async fn list_worlds(State(api): State<Api>, call: Call) -> Response {
@@ -51,12 +70,8 @@ async fn list_worlds(State(api): State<Api>, call: Call) -> Response {
     Caching::new(&call, false).json(&json!({"worlds": worlds}))
 }
 
-async fn get_world(
-    State(api): State<Api>,
-    Segments(name): Segments<String>,
-    mut call: Call,
-) -> Result<Response, Error> {
-    let (world, caching) = call.world(&api, name).await?;
+async fn get_world(State(api): State<Api>, mut call: Call) -> Result<Response, Error> {
+    let (world, caching) = call.world(&api).await?;
     Ok(caching.json(&world_json(&world)))
 }
 

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
-use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri};
-use serde::de::DeserializeOwned;
 
 use super::{Api, Caching};
 use crate::service::{Client, Error, ErrorKind, WorldRef, quoted};
@@ -27,24 +25,13 @@ const LAYER_KEYS: [&str; 10] = [
     "omit_uvs",
 ];
 
-/// The path's variable parts. Unlike [`Path`], it fails with the API's own kind of reply.
-pub struct Segments<T>(pub T);
-
-impl<T: DeserializeOwned + Send> FromRequestParts<Api> for Segments<T> {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Error> {
-        let path = Path::from_request_parts(parts, api).await;
-        let Path(segments) = path.map_err(|error| Error::invalid("path", error.body_text()))?;
-        Ok(Self(segments))
-    }
-}
-
 /// Who is asking, and how.
 pub struct Call {
     pub client: Client,
     pub headers: HeaderMap,
     pub uri: Uri,
+    /// The path's variable parts, by name.
+    segments: BTreeMap<String, String>,
     /// The keys of the query string that have not been taken yet.
     query: BTreeMap<String, String>,
 }
@@ -52,16 +39,11 @@ pub struct Call {
 impl FromRequest<Api> for Call {
     type Rejection = Error;
 
-    async fn from_request(request: Request, _: &Api) -> Result<Self, Error> {
-        let (
-            Parts {
-                uri,
-                headers,
-                mut extensions,
-                ..
-            },
-            _,
-        ) = request.into_parts();
+    async fn from_request(request: Request, api: &Api) -> Result<Self, Error> {
+        let (mut parts, _) = request.into_parts();
+        let path = Path::from_request_parts(&mut parts, api).await;
+        let Path(segments) = path.map_err(|error| Error::invalid("path", error.body_text()))?;
+        let (uri, headers, mut extensions) = (parts.uri, parts.headers, parts.extensions);
         let Query(pairs): Query<Vec<(String, String)>> = Query::try_from_uri(&uri)
             .map_err(|error| Error::invalid("query", error.body_text()))?;
         let mut query = BTreeMap::new();
@@ -80,12 +62,18 @@ impl FromRequest<Api> for Call {
             client,
             headers,
             uri,
+            segments,
             query,
         })
     }
 }
 
 impl Call {
+    /// Takes a variable part of the path, which is empty if the route has none of that name.
+    pub fn segment(&mut self, name: &str) -> String {
+        self.segments.remove(name).unwrap_or_default()
+    }
+
     /// Takes a key from the query string.
     pub fn take(&mut self, key: &str) -> Option<String> {
         self.query.remove(key)
@@ -103,12 +91,18 @@ impl Call {
         }
     }
 
-    /// Takes the rest of the query string as a seed, a fingerprint and params.
-    pub fn choice(&mut self, name: String) -> Result<WorldRef, Error> {
+    /// Takes the world's name, and the rest of the query string as a seed, a fingerprint and params.
+    pub fn choice(&mut self) -> Result<WorldRef, Error> {
         let seed = self
             .take("seed")
             .map(|seed| parse("seed", &seed, "a 64-bit integer"));
-        let fingerprint = self.take("fingerprint").unwrap_or_default();
+        let (name, in_path) = (self.segment("name"), self.segment("fingerprint"));
+        let fingerprint = match self.take("fingerprint") {
+            Some(_) if !in_path.is_empty() => {
+                return Err(Error::invalid("fingerprint", "it is given twice"));
+            }
+            in_query => in_query.unwrap_or(in_path),
+        };
         let mut overrides = Overrides {
             seed: seed.transpose()?,
             ..Overrides::default()
@@ -133,8 +127,8 @@ impl Call {
     }
 
     /// The world that the rest of the query string chooses, and how replies about it may be cached.
-    pub async fn world(&mut self, api: &Api, name: String) -> Result<(World, Caching), Error> {
-        let choice = self.choice(name)?;
+    pub async fn world(&mut self, api: &Api) -> Result<(World, Caching), Error> {
+        let choice = self.choice()?;
         let world = api.service.world(&self.client, &choice).await?;
         Ok((world, Caching::new(self, !choice.fingerprint.is_empty())))
     }

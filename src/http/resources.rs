@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::export::{Color, MapLayer};
 use crate::proto;
-use crate::service::{HeightEncoding, Tile};
+use crate::tile::{Layer, Tile};
 use crate::world::{Biome, Param, World};
 
 /// A kind of tile file.
@@ -41,11 +41,11 @@ impl TileFormat {
     }
 
     /// The form of the heights in it, unless the request says otherwise.
-    pub fn height_encoding(self) -> HeightEncoding {
+    pub fn heights(self) -> Layer {
         match self {
-            Self::R16 => HeightEncoding::U16,
-            Self::Packed => HeightEncoding::Packed,
-            Self::F32 | Self::Pb | Self::Glb => HeightEncoding::F32,
+            Self::R16 => Layer::U16Heights,
+            Self::Packed => Layer::PackedHeights,
+            Self::F32 | Self::Pb | Self::Glb => Layer::Heights,
         }
     }
 
@@ -53,7 +53,7 @@ impl TileFormat {
     pub fn encode(self, tile: Tile) -> Bytes {
         match self {
             Self::Pb => proto::Tile::from(tile).encode_to_vec().into(),
-            _ => tile.heights,
+            _ => tile.bytes(&self.heights()).unwrap_or_default(),
         }
     }
 }
@@ -88,11 +88,11 @@ pub fn world_json(world: &World) -> serde_json::Value {
 }
 
 /// The URL that a world's resources are under. `base` has no slash at its end.
-fn world_url(base: &str, world: &World) -> String {
+pub(super) fn world_url(base: &str, world: &World) -> String {
     format!("{base}/v1/worlds/{}", escaped(world.name()))
 }
 
-/// The template of a map layer's images, as TileJSON wants it.
+/// The template of a baked map layer's images, as TileJSON wants it.
 pub fn map_url(base: &str, world: &World, layer: MapLayer) -> String {
     format!(
         "{}/map/{}/{{z}}/{{x}}/{{y}}.png",

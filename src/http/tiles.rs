@@ -1,5 +1,6 @@
 //! `/v1/worlds/{name}/tiles/{lod}/{x}/{y}.{format}`
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -7,37 +8,31 @@ use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
 use bytes::Bytes;
 
-use super::query::{Call, Segments, parse};
+use super::query::{Call, parse};
 use super::{Api, TileFormat};
 use crate::export::tile_glb;
 use crate::grid::{Grid, TileKey};
-use crate::service::{Client, Error, ErrorKind, HeightEncoding, Layers, MAX_REPLY_BYTES, quoted};
-use crate::tile::MeshOptions;
+use crate::service::{Client, Error, ErrorKind, FileKey, MAX_REPLY_BYTES, Reservation, quoted};
+use crate::tile::{Layer, MeshOptions};
 use crate::world::World;
 
-pub async fn get(
-    State(api): State<Api>,
-    Segments([name, lod, x, file]): Segments<[String; 4]>,
-    mut call: Call,
-) -> Result<Response, Error> {
+pub async fn get(State(api): State<Api>, mut call: Call) -> Result<Response, Error> {
+    let [lod, x, file] = ["lod", "x", "file"].map(|name| call.segment(name));
     let (y, format) = split_format(&file)?;
     let key = TileKey {
         x: parse("x", &x, "a 32-bit integer")?,
         y: parse("y", y, "a 32-bit integer")?,
         lod: parse("lod", &lod, "a level of detail")?,
     };
-    let layers = match format {
-        TileFormat::Pb => take_layers(&mut call)?,
-        _ => Layers {
-            heights: format.height_encoding(),
-            ..Layers::default()
-        },
+    let layers: Arc<[Layer]> = match format {
+        TileFormat::Pb => take_layers(&mut call)?.into(),
+        _ => [format.heights()].into(),
     };
     let stride = match format {
         TileFormat::Glb => take_stride(&mut call)?,
         _ => 1,
     };
-    let (world, caching) = call.world(&api, name).await?;
+    let (world, caching) = call.world(&api).await?;
     let grid = world
         .layout()
         .tile(key)
@@ -57,7 +52,10 @@ pub async fn get(
 
     let body = match format {
         TileFormat::Glb => glb(&api, &call.client, &world, (key, stride), &grid).await?,
-        _ => format.encode(api.service.tile(&call.client, &world, key, &layers).await?),
+        _ => {
+            let (tile, room) = api.service.tile(&call.client, &world, key, &layers).await?;
+            (format.encode(tile), room)
+        }
     };
     let content_type = match format {
         TileFormat::Glb => "model/gltf-binary",
@@ -84,17 +82,22 @@ fn split_format(file: &str) -> Result<(&str, TileFormat), Error> {
 }
 
 /// The `Layers` message of the gRPC API, from the query string.
-fn take_layers(call: &mut Call) -> Result<Layers, Error> {
-    let heights = match call.take("height_encoding").as_deref() {
-        None | Some("f32") => HeightEncoding::F32,
-        Some("u16") => HeightEncoding::U16,
-        Some("packed") => HeightEncoding::Packed,
-        Some("none") => HeightEncoding::None,
-        Some(other) => {
-            let message = format!("{} is not f32, u16, packed or none", quoted(other));
-            return Err(Error::invalid("height_encoding", message));
+fn take_layers(call: &mut Call) -> Result<Vec<Layer>, Error> {
+    let encoding = call.take("height_encoding").unwrap_or("f32".into());
+    let mut layers = Vec::from_iter(
+        Layer::HEIGHTS
+            .into_iter()
+            .find(|layer| layer.name() == encoding),
+    );
+    if layers.is_empty() && encoding != "none" {
+        let message = format!("{} is not f32, u16, packed or none", quoted(&encoding));
+        return Err(Error::invalid("height_encoding", message));
+    }
+    for layer in Layer::SWITCHES {
+        if call.flag(layer.name())? {
+            layers.push(layer);
         }
-    };
+    }
     let mesh = MeshOptions {
         stride: take_stride(call)?,
         skirts: call.flag("skirts")?,
@@ -102,14 +105,12 @@ fn take_layers(call: &mut Call) -> Result<Layers, Error> {
         uvs: !call.flag("omit_uvs")?,
     };
     let fields = call.take("fields").unwrap_or_default();
-    Ok(Layers {
-        heights,
-        normals: call.flag("normals")?,
-        biomes: call.flag("biomes")?,
-        objects: call.flag("objects")?,
-        mesh: call.flag("mesh")?.then_some(mesh),
-        fields: fields.split_terminator(',').map(Into::into).collect(),
-    })
+    let fields = fields.split_terminator(',').map(Into::into).collect();
+    Ok(Layer::list(
+        layers,
+        call.flag("mesh")?.then_some(mesh),
+        fields,
+    ))
 }
 
 fn take_stride(call: &mut Call) -> Result<u32, Error> {
@@ -125,7 +126,7 @@ async fn glb(
     world: &World,
     (key, stride): (TileKey, u32),
     grid: &Grid,
-) -> Result<Bytes, Error> {
+) -> Result<(Bytes, Reservation), Error> {
     let options = MeshOptions {
         stride,
         ..MeshOptions::default()
@@ -142,9 +143,16 @@ async fn glb(
     let nanos = size.vertices as f64 * world.height().grid_cost(grid.step() * f64::from(stride))
         + bytes as f64 / 4.0;
     let cost = Duration::from_nanos(nanos as u64);
-    let make = move |world: &World, _: &_| Ok(tile_glb(world, key, stride)?.into());
+    let file = FileKey {
+        world: world.fingerprint(),
+        tile: key,
+        format: ("glb", stride),
+    };
+    let world = world.clone();
     api.service
-        .cached(client, world, ("glb", stride, key), cost, make)
+        .file(client, file, cost, move || {
+            Ok(tile_glb(&world, key, stride)?)
+        })
         .await
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::QueryError;
 use crate::grid::TileKey;
+use crate::interrupt;
 use crate::tile::Heightmap;
-use crate::world::World;
+use crate::world::{Sampler, Snapshot};
 
 /// Finds a LOD 0 heightmap of the queried world, if the caller has it at hand.
 ///
@@ -37,7 +38,7 @@ pub type TileLookup<'a> = dyn Fn(TileKey) -> Option<Arc<Heightmap>> + 'a;
 /// ```
 #[derive(Clone, Copy)]
 pub struct Ground<'a> {
-    pub(super) world: &'a World,
+    pub(super) snapshot: Snapshot<'a>,
     pub(super) tiles: &'a TileLookup<'a>,
     cancelled: &'a dyn Fn() -> bool,
     budget_ns: f64,
@@ -45,9 +46,9 @@ pub struct Ground<'a> {
 
 impl<'a> Ground<'a> {
     /// Evaluates whatever each query needs, and keeps nothing.
-    pub fn new(world: &'a World) -> Self {
+    pub fn new(ground: impl Into<Snapshot<'a>>) -> Self {
         Self {
-            world,
+            snapshot: ground.into(),
             tiles: &|_| None,
             cancelled: &|| false,
             budget_ns: f64::INFINITY,
@@ -104,11 +105,25 @@ impl Meter<'_> {
         self.unchecked_ns += ns;
         if self.unchecked_ns >= Self::CHECK_NS {
             self.unchecked_ns = 0.0;
-            if (self.cancelled)() {
+            if (self.cancelled)() || interrupt::is_requested() {
                 return Err(QueryError::Cancelled);
             }
         }
         Ok(())
+    }
+
+    /// Call before evaluating points. Their usual cost is counted, but the budget must have room
+    /// for their worst.
+    pub fn spend_on_points(
+        &mut self,
+        sampler: &Sampler,
+        x: &[f64],
+        y: &[f64],
+    ) -> Result<(), QueryError> {
+        if self.budget_ns.is_finite() && !self.can_spend(sampler.worst_cost(x, y)) {
+            return Err(QueryError::OverBudget);
+        }
+        self.spend(x.len() as f64 * sampler.cost())
     }
 
     pub fn can_spend(&self, ns: f64) -> bool {

@@ -80,7 +80,7 @@ impl Ground<'_> {
     }
 
     fn exact(&self, x: &[f64], y: &[f64]) -> Result<Vec<f32>, QueryError> {
-        let (sampler, mut meter) = (self.world.height(), self.meter());
+        let (sampler, mut meter) = (self.snapshot.height(), self.meter());
         if !meter.can_spend(x.len() as f64 * sampler.cost()) {
             return Err(QueryError::OverBudget);
         }
@@ -88,7 +88,7 @@ impl Ground<'_> {
         let batch = CORNERS.len() * BATCH;
         let points = x.chunks(batch).zip(y.chunks(batch));
         for ((x, y), heights) in points.zip(heights.chunks_mut(batch)) {
-            meter.spend(x.len() as f64 * sampler.cost())?;
+            meter.spend_on_points(sampler, x, y)?;
             sampler.points(x, y, &mut [heights])?;
         }
         Ok(heights)

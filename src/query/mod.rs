@@ -40,6 +40,6 @@ pub use heights::{HeightMode, Heights, MAX_POINTS, check_points};
 pub use rays::{Hit, MAX_RAY_CELLS, MAX_RAYS, Ray};
 pub use viewers::{MAX_VIEWER_TILES, MAX_VIEWERS, Step, View, Viewers};
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "server"))]
 #[doc = include_str!("../../docs/library.md")]
 struct LibraryPage;

@@ -51,8 +51,8 @@ impl<'a> Samples<'a> {
     /// For a query that expects to visit tiles about `visits` times.
     pub fn new(ground: Ground<'a>, visits: usize) -> Self {
         let side = visits.isqrt().next_power_of_two().min(32);
-        let layout = ground.world.layout();
-        let sample_ns = ground.world.height().grid_cost(layout.spacing) + 0.2;
+        let layout = ground.snapshot.layout();
+        let sample_ns = ground.snapshot.height().grid_cost(layout.spacing) + 0.2;
         Self {
             ground,
             layout,
@@ -123,13 +123,12 @@ impl<'a> Samples<'a> {
 
     /// The time to list and evaluate a scattered point.
     pub fn point_ns(&self) -> f64 {
-        self.ground.world.height().cost() + POINT_NS
+        self.ground.snapshot.height().cost() + POINT_NS
     }
 
     #[cold]
     fn generate(&mut self, at: usize, tile: Index) -> Result<(), QueryError> {
         self.slots[at].allowance = f64::INFINITY;
-        let world = self.ground.world;
         let samples = self.generated_samples + self.layout.tile_size().pow(2);
         let ns = self.tile_ns;
         if samples > MAX_GENERATED_SAMPLES || !self.meter.can_spend(ns) {
@@ -137,7 +136,9 @@ impl<'a> Samples<'a> {
         }
         self.meter.spend(ns)?;
         // A tile can fail at a sample that the query does not need, so leave errors to `evaluate`.
-        if let Some(Ok(heightmap)) = key(tile).map(|key| Heightmap::generate(world, key)) {
+        if let Some(Ok(heightmap)) =
+            key(tile).map(|key| Heightmap::generate(self.ground.snapshot, key))
+        {
             self.slots[at].heightmap = Some(Arc::new(heightmap));
             self.generated_samples = samples;
         }
@@ -146,12 +147,12 @@ impl<'a> Samples<'a> {
 
     /// The heights at some samples, from the world itself.
     pub fn evaluate(&mut self, samples: &[Index]) -> Result<&[f32], QueryError> {
-        let (sampler, spacing) = (self.ground.world.height(), self.layout.spacing);
-        self.meter.spend(samples.len() as f64 * sampler.cost())?;
+        let (sampler, spacing) = (self.ground.snapshot.height(), self.layout.spacing);
         for (axis, coordinates) in [&mut self.x, &mut self.y].into_iter().enumerate() {
             coordinates.clear();
             coordinates.extend(samples.iter().map(|index| index[axis] as f64 * spacing));
         }
+        self.meter.spend_on_points(sampler, &self.x, &self.y)?;
         self.heights.resize(samples.len(), 0.0);
         sampler.points(&self.x, &self.y, &mut [&mut self.heights])?;
         Ok(&self.heights)

@@ -35,8 +35,9 @@ pub struct Access {
 }
 
 /// What a connection has proved.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Transport {
+    #[default]
     Plain,
     Tls,
     Certified,
@@ -48,6 +49,14 @@ pub(super) enum Transport {
 pub struct AccessError {
     path: PathBuf,
     problem: String,
+    is_read_failure: bool,
+}
+
+impl AccessError {
+    /// Whether the system failed to read a file that exists, so that trying again can succeed with no edit.
+    pub fn is_read_failure(&self) -> bool {
+        self.is_read_failure
+    }
 }
 
 impl AccessFiles {
@@ -74,7 +83,7 @@ impl AccessFiles {
             .map(|path| match std::fs::read(path) {
                 Ok(bytes) => tokens(path, &bytes, &mut errors),
                 Err(error) => {
-                    errors.push(fault(path, error));
+                    errors.push(unreadable(path, error));
                     old.tokens.clone().unwrap_or_default()
                 }
             });
@@ -192,7 +201,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, AccessError
 }
 
 fn read(path: &Path) -> Result<String, AccessError> {
-    let bytes = std::fs::read(path).map_err(|error| fault(path, error))?;
+    let bytes = std::fs::read(path).map_err(|error| unreadable(path, error))?;
     let text = String::from_utf8(bytes).map_err(|_| {
         fault(
             path,
@@ -206,5 +215,14 @@ fn fault(path: &Path, problem: impl Display) -> AccessError {
     AccessError {
         path: path.into(),
         problem: problem.to_string(),
+        is_read_failure: false,
+    }
+}
+
+fn unreadable(path: &Path, error: std::io::Error) -> AccessError {
+    let is_read_failure = error.kind() != std::io::ErrorKind::NotFound;
+    AccessError {
+        is_read_failure,
+        ..fault(path, error)
     }
 }

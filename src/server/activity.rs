@@ -1,117 +1,73 @@
-//! What one connection is doing, so that idle ones and those that do not read can be closed.
+//! What a connection and its calls are doing, so that idle, stalled and dead ones can be closed.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::service::{Budget, Charge, Client};
-use crate::sync::lock;
+use tokio_util::sync::CancellationToken;
 
-/// Time is counted in ticks of the connection's own timer, so that a call reads no clock for this.
-pub(super) struct Activity {
-    pub client: Client,
-    budget: Arc<Budget>,
-    state: Mutex<State>,
-}
+use super::access::Transport;
+use crate::grpc::Method;
+use crate::service::Client;
 
+/// What a connection's socket, calls and replies share. The flags are cleared at each look.
 #[derive(Default)]
-struct State {
-    now: Duration,
-    calls: usize,
-    last_call: Duration,
-    /// How many pieces of reply wait to be written, by when they began to.
-    unsent: BTreeMap<Duration, usize>,
+pub(super) struct Connection {
+    pub client: Client,
+    pub transport: Transport,
+    /// Cancelled once it has one of the server's places. Until then, only health is answered.
+    pub has_place: CancellationToken,
+    /// Each open health or reflection call holds a clone.
+    pub standard_calls: Arc<()>,
+    /// How many calls have started, and how many have ended.
+    pub started: AtomicUsize,
+    pub ended: AtomicUsize,
+    /// Each admitted call holds a clone until its request has arrived.
+    pub receiving: Arc<()>,
+    /// Open calls that have shown their credentials.
+    pub open: AtomicUsize,
+    /// Pieces of reply that wait to be written.
+    pub unsent: AtomicUsize,
+    /// Whether a call with credentials has ended.
+    pub has_called: AtomicBool,
+    /// Whether the peer has taken bytes of a reply.
+    pub has_taken: AtomicBool,
+    /// Whether the peer has sent anything.
+    pub has_sent: AtomicBool,
+    /// HTTP/1 has no pings, so its peers may be silent.
+    pub is_http1: AtomicBool,
 }
 
-/// How long a connection has been in each unwelcome state; zero if it is not.
-pub(super) struct Report {
-    pub idle: Duration,
-    pub stalled: Duration,
+/// An open call, from its request's headers to its reply's end.
+pub(super) struct Call {
+    pub connection: Arc<Connection>,
+    pub method: &'static Method,
+    is_counted: AtomicBool,
 }
 
-/// An open call.
-pub(super) struct Busy {
-    activity: Arc<Activity>,
-    counts: bool,
-}
-
-/// Bytes that wait for the peer to read.
-pub(super) struct Unsent {
-    activity: Arc<Activity>,
-    since: Duration,
-    _memory: Charge,
-}
-
-impl Activity {
-    pub fn new(budget: &Arc<Budget>) -> Arc<Self> {
+impl Call {
+    pub fn new(connection: &Arc<Connection>, method: &'static Method) -> Arc<Self> {
+        connection.started.fetch_add(1, Relaxed);
+        let (connection, is_counted) = (Arc::clone(connection), AtomicBool::new(false));
         Arc::new(Self {
-            client: Client::default(),
-            budget: Arc::clone(budget),
-            state: Mutex::default(),
+            connection,
+            method,
+            is_counted,
         })
     }
 
-    /// A call without credentials does not count, so that strangers cannot keep every connection.
-    pub fn busy(self: &Arc<Self>, counts: bool) -> Busy {
-        lock(&self.state).calls += usize::from(counts);
-        let activity = Arc::clone(self);
-        Busy { activity, counts }
-    }
-
-    pub fn has_calls(&self) -> bool {
-        lock(&self.state).calls > 0
-    }
-
-    pub fn unsent(self: &Arc<Self>, bytes: usize) -> Unsent {
-        let mut state = lock(&self.state);
-        let since = state.now;
-        *state.unsent.entry(since).or_default() += 1;
-        Unsent {
-            activity: Arc::clone(self),
-            since,
-            _memory: self.budget.charge(&self.client, bytes),
-        }
-    }
-
-    /// Advances the clock. The report is as of the last tick, so it never overstates.
-    pub fn tick(&self, step: Duration) -> Report {
-        let mut state = lock(&self.state);
-        let now = state.now;
-        state.now += step;
-        if state.calls > 0 || !state.unsent.is_empty() {
-            state.last_call = now;
-        }
-        Report {
-            idle: now - state.last_call,
-            stalled: now - state.unsent.keys().next().copied().unwrap_or(now),
-        }
+    /// Only a call with credentials does this, so that strangers cannot keep every connection.
+    pub fn keep_connection_open(&self) {
+        self.is_counted.store(true, Relaxed);
+        self.connection.open.fetch_add(1, Relaxed);
     }
 }
 
-impl Busy {
-    pub fn activity(&self) -> &Arc<Activity> {
-        &self.activity
-    }
-}
-
-impl Drop for Busy {
+impl Drop for Call {
     fn drop(&mut self) {
-        if self.counts {
-            let mut state = lock(&self.activity.state);
-            state.calls -= 1;
-            state.last_call = state.now;
-        }
-    }
-}
-
-impl Drop for Unsent {
-    fn drop(&mut self) {
-        let mut state = lock(&self.activity.state);
-        if let Some(count) = state.unsent.get_mut(&self.since) {
-            *count -= 1;
-            if *count == 0 {
-                state.unsent.remove(&self.since);
-            }
+        self.connection.ended.fetch_add(1, Relaxed);
+        if *self.is_counted.get_mut() {
+            self.connection.open.fetch_sub(1, Relaxed);
+            self.connection.has_called.store(true, Relaxed);
         }
     }
 }

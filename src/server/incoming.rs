@@ -18,8 +18,8 @@ const LINGER: Duration = Duration::from_millis(250);
 pub(super) struct Lingering(Option<Incoming>);
 
 impl Lingering {
-    pub fn wrap(body: Incoming) -> tonic::body::Body {
-        tonic::body::Body::new(Self(Some(body)))
+    pub fn wrap(body: Incoming) -> axum::body::Body {
+        axum::body::Body::new(Self(Some(body)))
     }
 }
 

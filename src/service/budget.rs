@@ -1,142 +1,221 @@
-//! Bounds the bytes of requests and replies that are in flight.
+//! Bounds the memory of open calls, their requests and their unsent replies.
+//!
+//! Room is shared as a network switch shares its buffers, by a dynamic threshold: the more that a
+//! client holds or asks for, the more it must leave free. So slow readers can fill most of the
+//! budget, and a client that holds little still finds room at once. A semaphore would queue it
+//! behind them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
 
 use super::{Client, MAX_REPLY_BYTES};
 use crate::sync::lock;
 
-/// Messages up to this size pass when larger ones no longer do.
-const SMALL: usize = 16 << 10;
+/// What a stream may keep without a reservation.
+pub(super) const STREAM_ALLOWANCE: usize = 32 << 10;
+/// A message up to this size is covered by its call's own reservation.
+const SMALL_MESSAGE: usize = 2 << 10;
 
-/// How often a call that waits for memory looks again.
-pub(super) const LOOK_AGAIN: Duration = Duration::from_millis(10);
-
-/// What bytes are wanted for. Each need may fill the budget further than the one before, so
-/// reading ahead stops first, then streams wait, and small calls are the last to be refused.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Need {
-    /// Tiles made before their reader asks.
-    ReadAhead,
-    /// A stream's list of tiles, which must leave room for the tiles themselves.
-    Plan,
-    /// A stream's next tile.
-    Stream,
-    /// A request, or the reply to a unary call.
+/// What memory is reserved for. Calls have a quarter of the budget, and the others share the rest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Use {
+    /// What any open call takes.
     Call,
+    Request,
+    Reply,
+    /// Tiles that are made before their reader asks, while memory is plentiful.
+    ReadAhead,
+    /// What a stream keeps until it ends, such as its list of tiles.
+    Kept,
 }
 
-impl Need {
-    /// A short list is part of what any call takes.
-    pub fn for_plan(bytes: usize) -> Self {
-        if bytes > 4 * SMALL {
-            Self::Plan
-        } else {
-            Self::Call
-        }
-    }
+impl Use {
+    pub(super) const COUNT: usize = 5;
 }
 
 #[derive(Debug)]
 pub(crate) struct Budget {
     limit: usize,
-    used: AtomicUsize,
-    last_shortage: Mutex<Option<Instant>>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    used: [usize; Use::COUNT],
+    /// In order of arrival.
+    waiting: Vec<Waiter>,
+}
+
+#[derive(Debug)]
+struct Waiter {
+    client: Client,
+    purpose: Use,
+    bytes: usize,
+    grant: oneshot::Sender<Reservation>,
 }
 
 /// Bytes that count against the budget until this is dropped.
 #[derive(Debug)]
-pub(crate) struct Charge {
+pub(crate) struct Reservation {
     budget: Arc<Budget>,
     client: Client,
+    purpose: Use,
     bytes: usize,
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self {
-            // Every need must have room for the largest message.
-            limit: limit.max(4 * MAX_REPLY_BYTES),
-            used: AtomicUsize::new(0),
-            last_shortage: Mutex::default(),
-        })
+        let (limit, state) = (limit.max(4 * MAX_REPLY_BYTES), Mutex::default());
+        Arc::new(Self { limit, state })
     }
 
-    /// Whether there is room. No client may take so much that another's stream has none, and the
-    /// last of it is kept for clients that hold little.
-    pub fn has_room(&self, client: &Client, bytes: usize, need: Need) -> bool {
-        let (held, sixteenth) = (client.0.bytes.load(Relaxed), self.limit / 16);
-        let (own, all) = match need {
-            Need::ReadAhead => return self.used() + bytes <= 4 * sixteenth,
-            Need::Plan => (8, 9),
-            Need::Stream => (10, 11),
-            Need::Call if bytes > SMALL => (10, 13),
-            Need::Call => (11, 15),
-        };
-        let modest = held <= sixteenth / 8;
-        let shortage = if held + bytes > own * sixteenth {
-            &client.0.last_shortage
-        } else if self.used() + bytes > (all + usize::from(modest)) * sixteenth {
-            &self.last_shortage
-        } else {
-            return true;
-        };
-        *lock(shortage) = Some(Instant::now());
-        false
-    }
-
-    /// Counts bytes, whether or not there is room.
-    pub fn charge(self: &Arc<Self>, client: &Client, bytes: usize) -> Charge {
-        let mut charge = Charge {
+    /// A reservation of no bytes, to resize later.
+    pub fn nothing(self: &Arc<Self>, client: &Client, purpose: Use) -> Reservation {
+        Reservation {
             budget: Arc::clone(self),
             client: client.clone(),
+            purpose,
             bytes: 0,
-        };
-        charge.resize(bytes);
-        charge
+        }
     }
 
-    /// Counts bytes if there is room.
-    pub fn try_charge(
+    pub fn try_reserve(
         self: &Arc<Self>,
         client: &Client,
+        purpose: Use,
         bytes: usize,
-        need: Need,
-    ) -> Option<Charge> {
-        (self.has_room(client, bytes, need)).then(|| self.charge(client, bytes))
+    ) -> Option<Reservation> {
+        let mut reservation = self.nothing(client, purpose);
+        let is_covered = bytes <= SMALL_MESSAGE && matches!(purpose, Use::Request | Use::Reply);
+        (is_covered || reservation.try_resize(bytes)).then_some(reservation)
+    }
+
+    /// Waits for room for a request or a reply.
+    pub async fn reserve(
+        self: &Arc<Self>,
+        client: &Client,
+        purpose: Use,
+        bytes: usize,
+    ) -> Reservation {
+        if let Some(reservation) = self.try_reserve(client, purpose, bytes) {
+            return reservation;
+        }
+        let (client, (grant, granted)) = (client.clone(), oneshot::channel());
+        let waiter = Waiter {
+            client,
+            purpose,
+            bytes,
+            grant,
+        };
+        self.update(|state| state.waiting.push(waiter));
+        granted
+            .await
+            .expect("the budget keeps a waiter until it grants it")
     }
 
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        lock(&self.state).used.iter().sum()
     }
 
-    pub fn is_half_empty(&self) -> bool {
-        self.used() < self.limit / 2
+    /// The most that all streams together may keep.
+    pub fn most_kept(&self) -> usize {
+        self.limit / 2
     }
 
-    /// Whether what this client holds has just made a call wait or be refused.
-    pub fn is_short(&self, client: &Client) -> bool {
-        let recent = |at: Instant| at.elapsed() < Duration::from_secs(2);
-        let shortages = [&self.last_shortage, &client.0.last_shortage];
-        shortages.into_iter().any(|at| lock(at).is_some_and(recent))
+    /// Whether any call is waiting for room.
+    pub fn is_short(&self) -> bool {
+        (lock(&self.state).waiting.iter()).any(|waiter| !waiter.grant.is_closed())
+    }
+
+    fn has_room(
+        &self,
+        used: &[usize; Use::COUNT],
+        client: &Client,
+        purpose: Use,
+        bytes: usize,
+    ) -> bool {
+        let (own, calls) = (used[purpose as usize], used[Use::Call as usize]);
+        let messages = used.iter().sum::<usize>() - calls;
+        let held = client.0.reserved[purpose as usize].load(Relaxed);
+        let must_be_free = 2 * bytes + held / 2;
+        match purpose {
+            // A client may always have two calls.
+            Use::Call => held <= bytes || calls + must_be_free <= self.limit / 4,
+            // One of each always fits, so requests and replies never wait for each other.
+            Use::Request | Use::Reply => own == 0 || messages + must_be_free <= self.limit / 4 * 3,
+            Use::ReadAhead => own + bytes <= self.limit / 8 && messages <= self.limit / 2,
+            Use::Kept => own + bytes <= self.most_kept(),
+        }
+    }
+
+    /// Changes the state, then grants every waiter that has room.
+    fn update(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        let mut state = lock(&self.state);
+        change(&mut state);
+        let State { used, waiting } = &mut *state;
+        let mut reservations = Vec::new();
+        let mut is_done = |waiter: &mut Waiter| {
+            let Waiter {
+                ref client,
+                purpose,
+                bytes,
+                ..
+            } = *waiter;
+            let is_done = waiter.grant.is_closed() || self.has_room(used, client, purpose, bytes);
+            if is_done {
+                let mut reservation = self.nothing(client, purpose);
+                reservation.record(used, if waiter.grant.is_closed() { 0 } else { bytes });
+                reservations.push(reservation);
+            }
+            is_done
+        };
+        let done: Vec<_> = waiting.extract_if(.., &mut is_done).collect();
+        // A reservation whose caller has just gone is dropped, which takes the lock.
+        drop(state);
+        for (waiter, reservation) in done.into_iter().zip(reservations) {
+            drop(waiter.grant.send(reservation));
+        }
     }
 }
 
-impl Charge {
+impl Reservation {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    /// Changes its size, whether or not there is room.
     pub fn resize(&mut self, bytes: usize) {
-        let change = bytes.wrapping_sub(self.bytes);
-        self.budget.used.fetch_add(change, Relaxed);
-        self.client.0.bytes.fetch_add(change, Relaxed);
+        if bytes != self.bytes {
+            Arc::clone(&self.budget).update(|state| self.record(&mut state.used, bytes));
+        }
+    }
+
+    /// Changes its size if there is room.
+    pub fn try_resize(&mut self, bytes: usize) -> bool {
+        let Some(growth @ 1..) = bytes.checked_sub(self.bytes) else {
+            self.resize(bytes);
+            return true;
+        };
+        let budget = Arc::clone(&self.budget);
+        let used = &mut lock(&budget.state).used;
+        let has_room = budget.has_room(used, &self.client, self.purpose, growth);
+        if has_room {
+            self.record(used, bytes);
+        }
+        has_room
+    }
+
+    fn record(&mut self, used: &mut [usize; Use::COUNT], bytes: usize) {
+        let index = self.purpose as usize;
+        used[index] = used[index] + bytes - self.bytes;
+        self.client.0.reserved[index].fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
         self.bytes = bytes;
     }
 }
 
-impl Drop for Charge {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.resize(0);
     }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use crate::query::QueryError;
+use crate::tile::TileError;
 use crate::world::NotFinite;
 
 /// Why a call failed. Its text is safe to send to the client.
@@ -29,6 +31,8 @@ pub enum ErrorKind {
     Unanswerable,
     /// The server is too busy: try again after this long.
     Overloaded(Duration),
+    /// The server's limits leave no room for this, and trying again will not help.
+    NoRoom,
     /// The caller has gone.
     Cancelled,
     /// A bug.
@@ -73,6 +77,31 @@ impl Error {
 impl From<NotFinite> for Error {
     fn from(error: NotFinite) -> Self {
         Self::new(ErrorKind::Unanswerable, error)
+    }
+}
+
+impl From<TileError> for Error {
+    fn from(error: TileError) -> Self {
+        match error {
+            TileError::OutOfRange(_) => Self::invalid("key", error),
+            TileError::UnknownOutput(_) => Self::invalid("layers", error),
+            TileError::TooManyObjects { .. } => Self::invalid("layers.objects", error),
+            TileError::Unbounded | TileError::Unpackable(_) => {
+                Self::at(ErrorKind::Unanswerable, "layers.height_encoding", error)
+            }
+            TileError::NotFinite(error) => error.into(),
+        }
+    }
+}
+
+impl From<QueryError> for Error {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Invalid { field, problem } => Self::invalid(field, problem),
+            QueryError::NotFinite(error) => error.into(),
+            QueryError::Cancelled => Self::new(ErrorKind::Cancelled, error),
+            QueryError::OverBudget => Self::new(ErrorKind::Invalid, error),
+        }
     }
 }
 

@@ -3,81 +3,77 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::{Charge, Client, Error, Feed, Layers, Service, Tile};
+use super::{Error, Reservation, TileStream};
 use crate::grid::{Layout, TileKey};
 use crate::query::{MAX_VIEWER_TILES, Step, View, Viewers};
-use crate::world::World;
+use crate::tile::Tile;
 
-/// Steps taken from the plan before they are sent. After a teleport, at most these are wasted.
-const LOOK_AHEAD: usize = 8;
 /// Roughly what the plan spends on a tile that changes.
 const TILE_NANOS: f64 = 300.0;
 
 /// Where the viewers are, and how far they see: an owned [`View`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sighting {
+pub(crate) struct ViewerUpdate {
     pub viewers: Vec<[f64; 2]>,
     pub radius: f64,
     pub detail_radius: f64,
     pub sequence: u64,
+    pub have: Vec<TileKey>,
+    pub have_is_stale: bool,
 }
 
 /// What a follower tells its client.
 pub(crate) enum Event {
-    Tile(Box<Tile>),
+    /// A tile, and room to send it.
+    Tile(Box<(Tile, Reservation)>),
     Unload(TileKey),
     CaughtUp(u64),
 }
 
 /// One client's plan, and the tiles that are being made for it.
 pub(crate) struct Follower {
-    service: Service,
-    client: Client,
-    feed: Feed,
+    tiles: TileStream,
     /// `None` only while it is being updated.
     plan: Option<Viewers>,
+    /// Taken from the plan and not yet sent. After a teleport, at most these are wasted.
     steps: VecDeque<Step>,
-    memory: Charge,
 }
 
 impl Follower {
-    pub fn new(
-        service: &Service,
-        client: &Client,
-        world: World,
-        layers: Layers,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            plan: Some(Viewers::new(world.layout())),
-            feed: service.feed(client, world, layers)?,
-            service: service.clone(),
-            client: client.clone(),
+    pub fn new(tiles: TileStream) -> Self {
+        Self {
+            plan: Some(Viewers::new(tiles.world.layout())),
             steps: VecDeque::new(),
-            memory: service.budget().charge(client, 0),
-        })
+            tiles,
+        }
     }
 
     /// Replaces the viewers. If this fails or is cancelled, the follower has nothing more to say.
-    pub async fn update(&mut self, sighting: Sighting, have: Vec<TileKey>) -> Result<(), Error> {
+    pub async fn update(&mut self, update: ViewerUpdate) -> Result<(), Error> {
         let Some(mut plan) = self.plan.take() else {
             return Ok(());
         };
         // Few viewers change much at once, but those that have just gone may have needed many tiles.
-        let tiles = sighting.most_tiles(&self.feed.world().layout()) + have.len() as f64;
+        let tiles = update.most_tiles(&self.tiles.world.layout()) + update.have.len() as f64;
         let nanos = tiles * TILE_NANOS + plan.memory() as f64 / 8.0;
         let cost = Duration::from_nanos(nanos as u64).min(Duration::from_millis(50));
-        let job = self.service.plan(&self.client, cost, move || {
+        let job = self.tiles.permit.plan(cost, move || {
+            plan.mark_outdated(if update.have_is_stale {
+                &update.have
+            } else {
+                &[]
+            });
             plan.update(&View {
-                viewers: &sighting.viewers,
-                radius: sighting.radius,
-                detail_radius: sighting.detail_radius,
-                have: &have,
-                sequence: sighting.sequence,
+                viewers: &update.viewers,
+                radius: update.radius,
+                detail_radius: update.detail_radius,
+                have: &update.have,
+                sequence: update.sequence,
             })?;
             Ok(plan)
         });
         let plan = job.await?;
-        (self.service).keep(&self.client, &mut self.memory, plan.memory())?;
+        self.tiles.keep(plan.memory())?;
         self.plan = Some(plan);
         self.steps.retain(|step| !matches!(step, Step::CaughtUp(_)));
         Ok(())
@@ -86,15 +82,15 @@ impl Follower {
     /// The next event, or `None` until the next update. Safe to cancel.
     pub async fn next(&mut self) -> Option<Result<Event, Error>> {
         let plan = self.plan.as_mut()?;
-        let room = LOOK_AHEAD - self.steps.len();
+        let room = self.tiles.depth() - self.steps.len();
         for step in std::iter::from_fn(|| plan.next_step()).take(room) {
             if let Step::Load(key) = step {
-                self.feed.extend([key]);
+                self.tiles.waiting.push_back(key);
             }
             self.steps.push_back(step);
         }
         let event = match *self.steps.front()? {
-            Step::Load(_) => (self.feed.next().await?).map(|tile| Event::Tile(Box::new(tile))),
+            Step::Load(_) => (self.tiles.next().await?).map(|tile| Event::Tile(Box::new(tile))),
             Step::Unload(key) => Ok(Event::Unload(key)),
             Step::CaughtUp(sequence) => Ok(Event::CaughtUp(sequence)),
         };
@@ -103,7 +99,7 @@ impl Follower {
     }
 }
 
-impl Sighting {
+impl ViewerUpdate {
     /// Roughly how many tiles these viewers need if they share none.
     fn most_tiles(&self, layout: &Layout) -> f64 {
         let has_rings = self.detail_radius > 0.0 && self.detail_radius < self.radius;

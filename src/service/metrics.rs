@@ -19,7 +19,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     calls: Family<Labels<2>, Counter>,
     call_seconds: Seconds,
-    refusals: Family<Labels<1>, Counter>,
+    pub refusals: Family<Labels<1>, Counter>,
     pub queue_wait: Seconds,
     pub generation: Seconds,
     pub queued_jobs: Family<Labels<1>, Gauge>,
@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
     pub cache_misses: Counter,
     pub cache_bytes: Gauge,
     pub cache_capacity: Gauge,
+    pub world_cache_bytes: Gauge,
     pub compiles: Counter,
     pub in_flight_bytes: Gauge,
     pub streams: Gauge,
@@ -35,6 +36,7 @@ pub(crate) struct Metrics {
     pub reloads: Family<Labels<1>, Counter>,
     pub broken_worlds: Gauge,
     pub panics: Counter,
+    pub dropped_log_lines: Counter,
 }
 
 impl Metrics {
@@ -51,8 +53,9 @@ impl Metrics {
             queued_jobs: add(r, "queued_jobs", "Jobs that wait for a worker"),
             cache_hits: add(r, "cache_hits", "Tiles served wholly from the cache"),
             cache_misses: add(r, "cache_misses", "Tiles for which something was generated"),
-            cache_bytes: add(r, "cache_bytes", "Bytes in the tile cache"),
-            cache_capacity: add(r, "cache_capacity_bytes", "The tile cache's size"),
+            cache_bytes: add(r, "cache_bytes", "Bytes of the cache that tiles and worlds take"),
+            cache_capacity: add(r, "cache_capacity_bytes", "The cache's size"),
+            world_cache_bytes: add(r, "world_cache_bytes", "Bytes of worlds under requests' seeds and params"),
             compiles: add(r, "world_compiles", "Worlds compiled for a request's seed or params"),
             in_flight_bytes: add(r, "in_flight_bytes", "Bytes of requests and unsent replies"),
             streams: add(r, "streams", "Open tile streams"),
@@ -61,6 +64,7 @@ impl Metrics {
             reloads: add(r, "reloads", "Times that the world files were read again, by result"),
             broken_worlds: add(r, "broken_worlds", "World files that failed their last reload"),
             panics: add(r, "panics", "Calls that failed on a bug"),
+            dropped_log_lines: add(r, "dropped_log_lines", "Lines that the log was too slow to take"),
             registry,
         }
     }
@@ -73,16 +77,6 @@ impl Metrics {
         self.call_seconds
             .get_or_create(&[("method", method)])
             .observe(took.as_secs_f64());
-    }
-
-    /// Counts a refusal, and gives its error.
-    pub fn refuse(&self, reason: &'static str, retry_after: Duration) -> Error {
-        self.refusals.get_or_create(&[("reason", reason)]).inc();
-        let millis = retry_after.as_millis();
-        Error::new(
-            ErrorKind::Overloaded(retry_after),
-            format_args!("the server is overloaded ({reason}); retry in {millis} ms"),
-        )
     }
 
     /// Counts a panic, and gives its error. The panic's own text goes only to the log.

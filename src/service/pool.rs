@@ -1,5 +1,6 @@
 //! Runs jobs off the async threads, in lanes, so that short work never queues behind long work.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,12 +10,13 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::queue::Place;
-use super::turn::{Delivery, Pace};
-use super::workers::Workers;
-use super::{Client, Error, ErrorKind, Metrics};
+use super::fair_queue::Ticket;
+use super::lane::{Delivery, Workers};
+use super::refusals::Refusals;
+use super::{Client, Config, Error, ErrorKind, Metrics};
+use crate::interrupt::Interrupt;
 
-/// A kind of work, with its own queue and workers.
+/// A kind of work, with its own queue and threads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Lane {
     /// Small queries.
@@ -29,110 +31,102 @@ pub(super) enum Lane {
 
 impl Lane {
     pub const ALL: [Self; 4] = [Self::Quick, Self::Bulk, Self::Long, Self::Compile];
-
-    pub fn of_query(cost: Duration) -> Self {
-        if cost < Duration::from_millis(2) {
-            Self::Quick
-        } else {
-            Self::of_tile(cost)
-        }
-    }
-
-    pub fn of_tile(cost: Duration) -> Self {
-        if cost < Duration::from_millis(100) {
-            Self::Bulk
-        } else {
-            Self::Long
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        ["quick", "bulk", "long", "compile"][self as usize]
-    }
-
-    pub fn workers(self, threads: usize) -> usize {
-        match self {
-            Self::Quick | Self::Bulk => threads,
-            Self::Long => threads.div_ceil(2),
-            Self::Compile => 1,
-        }
-    }
-}
-
-/// What a running job can ask.
-#[derive(Debug, Default)]
-pub struct Job {
-    pub(super) cancelled: Arc<AtomicBool>,
-    pub(super) parallel: bool,
-}
-
-impl Job {
-    /// Whether nobody waits for the result any more.
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
-    }
-
-    /// Fails if the job is cancelled. Long work calls this between blocks.
-    pub fn check(&self) -> Result<(), Error> {
-        if self.is_cancelled() {
-            return Err(cancelled());
-        }
-        Ok(())
-    }
-
-    /// Whether threads are idle and the job is long enough to be worth spreading over rayon.
-    pub fn parallel(&self) -> bool {
-        self.parallel
-    }
 }
 
 /// Where and for whom a job runs.
 #[derive(Clone, Copy)]
-pub(super) struct Order<'a> {
+pub(super) struct JobSpec<'a> {
     pub client: &'a Client,
     pub lane: Lane,
     /// Roughly how long it takes on one thread.
     pub cost: Duration,
-    /// Whether a full queue may refuse it.
+    /// Whether a full queue may refuse it. It may not refuse the work of an admitted stream.
     pub sheddable: bool,
 }
 
-pub(super) struct Pool {
-    lanes: [Arc<Workers>; Lane::ALL.len()],
-    pub pace: Arc<Pace>,
+impl<'a> JobSpec<'a> {
+    pub fn query(client: &'a Client, cost: Duration) -> Self {
+        let lane = match cost.as_millis() {
+            0..2 => Lane::Quick,
+            2..100 => Lane::Bulk,
+            _ => Lane::Long,
+        };
+        Self {
+            client,
+            lane,
+            cost,
+            sheddable: true,
+        }
+    }
+
+    /// Even the cheapest tiles stay out of the quick lane, since they come in crowds.
+    pub fn tile(client: &'a Client, cost: Duration) -> Self {
+        let lane = Self::query(client, cost.max(Duration::from_millis(2))).lane;
+        Self {
+            client,
+            lane,
+            cost,
+            sheddable: true,
+        }
+    }
 }
 
+/// What a running job can ask. The engine stops by itself when the job is cancelled.
+pub struct Job {
+    pub(super) interrupt: Interrupt,
+    /// Whether threads are idle and the job is long enough to be worth spreading over them.
+    pub(super) parallel: bool,
+    /// What wakes its callers, which the worker does once the job is over.
+    pub(super) deliveries: RefCell<Vec<Delivery>>,
+}
+
+impl Job {
+    pub(super) fn deliver(&self, delivery: impl FnOnce() + Send + 'static) {
+        self.deliveries.borrow_mut().push(Box::new(delivery));
+    }
+
+    /// Fails if nobody waits for the result any more. What the engine gave may then be unfinished,
+    /// so a job checks this before it keeps anything.
+    pub fn check(&self) -> Result<(), Error> {
+        match self.interrupt.is_requested() {
+            true => Err(cancelled()),
+            false => Ok(()),
+        }
+    }
+}
+
+pub(super) struct Pool([Arc<Workers>; Lane::ALL.len()]);
+
 impl Pool {
-    pub fn new(threads: usize, max_wait: Duration, metrics: &Arc<Metrics>) -> Self {
-        let pace = Arc::new(Pace::new());
-        let workers = |lane| Arc::new(Workers::new(lane, threads, max_wait, metrics, &pace));
-        let lanes = Lane::ALL.map(workers);
-        Self { lanes, pace }
+    pub fn new(config: &Config, metrics: &Arc<Metrics>, refusals: &Arc<Refusals>) -> Self {
+        Self(Lane::ALL.map(|lane| Arc::new(Workers::new(lane, config, metrics, refusals))))
     }
 
     /// Queues a job now. Dropping the result cancels it.
-    pub fn submit<T: Send + 'static>(
-        &self,
-        order: Order,
-        work: impl FnOnce(&Job) -> Result<T, Error> + Send + 'static,
-    ) -> Pending<T> {
-        let workers = Arc::clone(&self.lanes[order.lane as usize]);
+    pub fn submit<T: Send + 'static, F>(&self, spec: JobSpec, work: F) -> Pending<T>
+    where
+        F: FnOnce(&Job) -> Result<T, Error> + Send + 'static,
+    {
+        let workers = Arc::clone(&self.0[spec.lane as usize]);
         let (sender, receiver) = oneshot::channel();
         let cancelled = Arc::<AtomicBool>::default();
         let finish = move |turn: Result<&Job, Error>, metrics: &Metrics| {
-            let result = turn.and_then(|job| {
-                job.check()?;
-                catch_unwind(AssertUnwindSafe(|| work(job)))
+            let job = match turn {
+                Ok(job) => job,
+                Err(refusal) => return drop(sender.send(Err(refusal))),
+            };
+            let result = job.check().and_then(|()| {
+                catch_unwind(AssertUnwindSafe(|| job.interrupt.scope(|| work(job))))
                     .unwrap_or_else(|_| Err(metrics.panicked()))
             });
             // The caller may have gone.
-            Box::new(move || drop(sender.send(result))) as Delivery
+            job.deliver(|| drop(sender.send(result)));
         };
-        let place = workers.push(order, Arc::clone(&cancelled), Box::new(finish));
+        let ticket = Some(workers.push(spec, Arc::clone(&cancelled), Box::new(finish)));
         Pending {
             receiver,
             workers,
-            place: Some(place),
+            ticket,
             cancelled,
         }
     }
@@ -143,7 +137,7 @@ pub(super) struct Pending<T> {
     receiver: oneshot::Receiver<Result<T, Error>>,
     workers: Arc<Workers>,
     /// `None` once the job has ended.
-    place: Option<Place>,
+    ticket: Option<Ticket>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -152,16 +146,16 @@ impl<T> Future for Pending<T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Self::Output> {
         let result = std::task::ready!(Pin::new(&mut self.receiver).poll(cx));
-        self.place = None;
+        self.ticket = None;
         Poll::Ready(result.unwrap_or_else(|_| Err(cancelled())))
     }
 }
 
 impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
-        if let Some(place) = self.place {
+        if let Some(ticket) = self.ticket {
             self.cancelled.store(true, Relaxed);
-            self.workers.withdraw(place);
+            self.workers.withdraw(ticket);
         }
     }
 }

@@ -1,19 +1,19 @@
 //! Questions about the ground, each answered in the cheapest place that suits it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::cache::{Entry, Key, Layer};
-use super::layers::{check_outputs, outputs_cost};
-use super::pool::{Lane, Order};
-use super::{Client, Error, ErrorKind, MAX_REPLY_BYTES, Service};
-use crate::grid::TileKey;
+use super::pool::{JobSpec, Lane};
+use super::{
+    Client, Error, MAX_REPLY_BYTES, Reservation, Service, StreamPermit, Use, check_layers,
+};
+use crate::interrupt::Interrupt;
 use crate::query::{Ground, QueryError, check_points};
-use crate::tile::{Heightmap, TileError};
-use crate::world::{Output, World};
+use crate::tile::{Contents, Layer, LayerKey};
+use crate::world::{Output, Snapshot, World};
 
 /// Work that takes little longer than handing it to another thread would.
-pub(super) const INLINE: Duration = Duration::from_micros(100);
+const INLINE: Duration = Duration::from_micros(100);
 /// The most estimated work in one query.
 const MAX_WORK: Duration = Duration::from_secs(10);
 /// A query's cost depends on the ground and the cache, so it tries each lane in turn. Each budget
@@ -23,8 +23,8 @@ const ATTEMPTS: [(Lane, Duration); 3] = [
     (Lane::Bulk, Duration::from_millis(40)),
     (Lane::Long, MAX_WORK),
 ];
-/// Points evaluated between two checks for cancellation.
-const BLOCK: usize = 4096;
+/// Estimates can be wrong, so a try is also stopped once it has really taken this many budgets.
+const OVERRUN: u32 = 4;
 
 /// Which fields to sample, and where.
 pub(crate) struct FieldQuery {
@@ -36,120 +36,153 @@ pub(crate) struct FieldQuery {
 
 impl Service {
     /// Answers a query over the cached tiles. `field` is what to ask for less of if it is too long.
+    /// Unless it `may_compile` a sampler, it is first tried on the calling thread.
     pub(crate) async fn query<T: Send + 'static>(
         &self,
         client: &Client,
         world: &World,
-        field: &str,
+        (field, may_compile): (&str, bool),
         ask: impl Fn(Ground) -> Result<T, QueryError> + Send + Sync + 'static,
     ) -> Result<T, Error> {
-        self.0.pool.pace.hurry();
-        match self.attempt(world, INLINE, &|| false, &ask) {
-            Err(QueryError::OverBudget) => {}
-            answer => return Ok(answer?),
-        }
-        let ask = Arc::new(ask);
-        for (lane, budget) in ATTEMPTS {
-            let (service, world, ask) = (self.clone(), world.clone(), Arc::clone(&ask));
-            let cost = (budget / 4).min(Duration::from_millis(250));
-            let job = self.submit(client, lane, cost, move |job| {
-                Ok(service.attempt(&world, budget, &|| job.is_cancelled(), &*ask))
-            });
-            match job.await? {
-                Err(QueryError::OverBudget) => {}
-                answer => return Ok(answer?),
+        let (service, world) = (self.clone(), world.clone());
+        let work = move |budget| {
+            let heightmap = |tile| {
+                let key = LayerKey {
+                    world: world.fingerprint(),
+                    tile: Some(tile),
+                    layer: Layer::Heights,
+                };
+                match service.0.cache.layer(&key)? {
+                    Contents::Heightmap(map) => Some(map),
+                    _ => None,
+                }
+            };
+            ask(Ground::new(&world)
+                .with_tiles(&heightmap)
+                .with_budget(budget))
+        };
+        match (!may_compile).then(|| attempt(INLINE, &work)) {
+            None | Some(Err(QueryError::OverBudget)) => {
+                self.try_each_lane(client, field, work).await
             }
+            Some(answer) => Ok(answer?),
         }
-        Err(too_long(field))
     }
 
-    /// Each field's values, then the biomes' indices.
+    /// Each field's values, then the biomes' indices, and room to send them.
     pub(crate) async fn sample_fields(
         &self,
         client: &Client,
         world: &World,
         query: FieldQuery,
-    ) -> Result<Vec<Vec<f32>>, Error> {
-        let cost = query.estimate(world)?;
-        self.0.pool.pace.hurry();
+    ) -> Result<(Vec<Vec<f32>>, Reservation), Error> {
+        let room = self
+            .0
+            .budget
+            .reserve(client, Use::Reply, query.reply_bytes(world)?)
+            .await;
         let world = world.clone();
-        // Never inline: a new set of fields has to be compiled.
-        let job = self.run(client, cost, move |job| {
-            let fields = query.fields.iter().map(|name| match name.as_str() {
-                "height" => Output::Height,
-                name => Output::Field(name),
-            });
-            let outputs: Vec<_> = fields
-                .chain(query.biomes.then_some(Output::Biome))
-                .collect();
-            let sampler = world.sampler(&outputs).map_err(TileError::from)?;
-            if sampler.cost() * query.x.len() as f64 > MAX_WORK.as_nanos() as f64 {
-                return Err(too_long("x"));
+        let work = move |budget: Duration| {
+            let FieldQuery {
+                x,
+                y,
+                fields,
+                biomes,
+            } = &query;
+            let fields = fields.iter().map(|name| Output::Field(name));
+            let outputs: Vec<_> = fields.chain(biomes.then_some(Output::Biome)).collect();
+            let sampler = Snapshot::from(&world)
+                .sampler(&outputs)
+                .expect("they have been checked");
+            if sampler.cost() * x.len() as f64 > budget.as_nanos() as f64 {
+                return Err(QueryError::OverBudget);
             }
-            let mut values = vec![vec![0.0; query.x.len()]; outputs.len()];
-            for (n, (x, y)) in query.x.chunks(BLOCK).zip(query.y.chunks(BLOCK)).enumerate() {
-                job.check()?;
-                let blocks = values
-                    .iter_mut()
-                    .map(|all| &mut all[n * BLOCK..][..x.len()]);
-                sampler.points(x, y, &mut blocks.collect::<Vec<_>>())?;
-            }
+            let mut values = vec![vec![0.0; x.len()]; outputs.len()];
+            sampler.points(
+                x,
+                y,
+                &mut Vec::from_iter(values.iter_mut().map(Vec::as_mut_slice)),
+            )?;
             Ok(values)
-        });
-        job.await
+        };
+        Ok((self.try_each_lane(client, "x", work).await?, room))
     }
 
-    /// Does work for an admitted stream, which is never refused: at once if it is short.
-    pub(super) async fn plan<T: Send + 'static>(
+    async fn try_each_lane<T: Send + 'static>(
         &self,
         client: &Client,
+        field: &str,
+        work: impl Fn(Duration) -> Result<T, QueryError> + Send + Sync + 'static,
+    ) -> Result<T, Error> {
+        let work = Arc::new(work);
+        for (lane, budget) in ATTEMPTS {
+            let (work, cost) = (
+                Arc::clone(&work),
+                (budget / 4).min(Duration::from_millis(250)),
+            );
+            let spec = JobSpec {
+                client,
+                lane,
+                cost,
+                sheddable: true,
+            };
+            match self
+                .0
+                .pool
+                .submit(spec, move |_| Ok(attempt(budget, &*work)))
+                .await?
+            {
+                Err(QueryError::OverBudget) => {}
+                answer => return Ok(answer?),
+            }
+        }
+        let message =
+            format!("this is past the limit of {MAX_WORK:?} of work for a call; ask for less");
+        Err(Error::invalid(field, message))
+    }
+}
+
+fn attempt<T>(
+    budget: Duration,
+    work: &impl Fn(Duration) -> Result<T, QueryError>,
+) -> Result<T, QueryError> {
+    let interrupt = Interrupt {
+        deadline: Some(Instant::now() + OVERRUN * budget),
+        ..Interrupt::current()
+    };
+    let answer = interrupt.scope(|| work(budget));
+    match interrupt.is_requested() {
+        true => Err(QueryError::OverBudget),
+        false => answer,
+    }
+}
+
+impl StreamPermit {
+    /// Does work for the stream, which is never refused: at once if it is short.
+    pub(super) async fn plan<T: Send + 'static>(
+        &self,
         cost: Duration,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         if cost <= INLINE {
             return work();
         }
-        let order = Order {
-            client,
-            lane: Lane::of_query(cost),
-            cost,
+        let spec = JobSpec {
             sheddable: false,
+            ..JobSpec::query(&self.client, cost)
         };
-        self.0.pool.submit(order, |_| work()).await
-    }
-
-    fn attempt<T>(
-        &self,
-        world: &World,
-        budget: Duration,
-        cancelled: &dyn Fn() -> bool,
-        ask: &impl Fn(Ground) -> Result<T, QueryError>,
-    ) -> Result<T, QueryError> {
-        let tiles = |key| self.cached_heightmap(world, key);
-        let ground = Ground::new(world).with_tiles(&tiles);
-        ask(ground.with_budget(budget).with_cancel(cancelled))
-    }
-
-    fn cached_heightmap(&self, world: &World, tile: TileKey) -> Option<Arc<Heightmap>> {
-        let key = Key {
-            world: world.fingerprint(),
-            tile,
-            layer: Layer::Heights,
-        };
-        match self.0.cache.get(&key)? {
-            Entry::Heightmap(map) => Some(map),
-            _ => None,
-        }
+        self.service.0.pool.submit(spec, |_| work()).await
     }
 }
 
 impl FieldQuery {
-    /// Checks the query, and gives roughly how long it takes.
-    fn estimate(&self, world: &World) -> Result<Duration, Error> {
+    /// Checks the query, and gives the size of its reply.
+    fn reply_bytes(&self, world: &World) -> Result<usize, Error> {
         check_points(&self.x, &self.y)?;
-        check_outputs(world, &self.fields, self.biomes, "")?;
-        let outputs = self.fields.len() + usize::from(self.biomes);
-        if outputs == 0 {
+        let fields = self.fields.iter().cloned().map(Layer::Field);
+        let layers: Vec<_> = fields.chain(self.biomes.then_some(Layer::Biomes)).collect();
+        check_layers(world, &layers, "")?;
+        if layers.is_empty() {
             return Err(Error::invalid("fields", "name a field, or set `biomes`"));
         }
         let names: usize = self.fields.iter().map(|name| name.len() + 16).sum();
@@ -162,24 +195,6 @@ impl FieldQuery {
             );
             return Err(Error::invalid("fields", message));
         }
-        let nanos = self.x.len() as f64 * outputs_cost(world, &self.fields, self.biomes, None);
-        Ok(Duration::from_nanos(nanos as u64))
-    }
-}
-
-fn too_long(field: &str) -> Error {
-    let message =
-        format!("this is past the limit of {MAX_WORK:?} of work for a call; ask for less");
-    Error::invalid(field, message)
-}
-
-impl From<QueryError> for Error {
-    fn from(error: QueryError) -> Self {
-        match error {
-            QueryError::Invalid { field, problem } => Self::invalid(field, problem),
-            QueryError::NotFinite(error) => error.into(),
-            QueryError::Cancelled => Self::new(ErrorKind::Cancelled, error),
-            QueryError::OverBudget => Self::new(ErrorKind::Invalid, error),
-        }
+        Ok(bytes)
     }
 }

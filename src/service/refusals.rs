@@ -1,84 +1,118 @@
-//! Slows a flood that ignores the retry hint.
+//! Tells refused calls when to retry, and notices clients that do not listen.
 //!
-//! A refusal costs a twentieth of a tile, so refusing ten times the load at once would take a third
-//! of the server's time. Past a steady rate, a flooding connection's refusals wait their turn. Each
-//! holds one of its streams meanwhile, so HTTP/2 makes the client keep its further calls to itself.
+//! A refusal costs a twentieth of a tile, so a storm of retries would crowd out the work that cures
+//! it. Each refusal therefore gets the next slot of a schedule that lets retries back at a steady
+//! rate. A client that is refused again and again has its connection left unread until its slot,
+//! so its further calls stay in its own buffers.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Client;
+use super::{Client, Config, Error, ErrorKind, Metrics};
 use crate::sync::lock;
 
-/// A flood's refusals: a second for each thread, and at once in a burst.
-const STEADY: Allowance = Allowance {
-    each_second: 1200,
-    burst: 8192,
-};
-/// A connection that is refused no more often than this is not a flood.
-const POLITE: Allowance = Allowance {
-    each_second: 20,
-    burst: 200,
-};
-/// Held refusals leave on whole multiples of this, so that they share their writes.
-const TICK: Duration = Duration::from_millis(20);
+/// The time from one slot of the schedule to the next, on one thread.
+const SLOT: Duration = Duration::from_micros(700);
+/// The schedule reaches no further ahead than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// A burst of refusals that fills no more of the schedule than this pauses nobody.
+const HARMLESS: Duration = Duration::from_millis(250);
+/// A client is paused once it has been refused this many times before the first could retry.
+const TOO_MANY: u32 = 16;
+
+/// What ran out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shortage {
+    /// A lane's queue, which takes about four times this long to empty.
+    Queue(Duration),
+    Streams,
+    Memory,
+    /// Room for worlds under new seeds, until this long from now.
+    Seeds(Duration),
+}
+
+impl Shortage {
+    /// Its label in the metrics, the option that sets its limit, and the least time to wait.
+    fn describe(self) -> (&'static str, &'static str, Duration) {
+        match self {
+            Self::Queue(wait) => ("queue", "--max-queue-wait", wait),
+            Self::Streams => ("streams", "--max-streams", Duration::from_secs(1)),
+            Self::Memory => ("memory", "--buffer-size", Duration::from_millis(250)),
+            Self::Seeds(wait) => ("seeds", "--world-cache-size", wait),
+        }
+    }
+}
 
 pub(super) struct Refusals {
-    allowance: Allowance,
-    paid_off: Mutex<Option<Instant>>,
-    hold: Duration,
-    epoch: Instant,
+    slot: Duration,
+    last_slot: Mutex<Instant>,
+    metrics: Arc<Metrics>,
+}
+
+/// One client's refusals.
+#[derive(Debug, Default)]
+pub(super) struct RecentRefusals {
+    count: u32,
+    /// When the first of them may retry.
+    counted_until: Option<Instant>,
+    paused_until: Option<Instant>,
 }
 
 impl Refusals {
-    /// A flood's refusals wait for up to `hold`.
-    pub fn new(threads: usize, hold: Duration) -> Self {
-        let each_second = STEADY.each_second * threads.max(1) as u32;
+    pub fn new(config: &Config, metrics: &Arc<Metrics>) -> Self {
         Self {
-            allowance: Allowance {
-                each_second,
-                ..STEADY
-            },
-            paid_off: Mutex::default(),
-            hold,
-            epoch: Instant::now(),
+            slot: SLOT / config.threads.max(1) as u32,
+            last_slot: Mutex::new(Instant::now()),
+            metrics: Arc::clone(metrics),
         }
     }
 
-    /// When to send a refusal, if not now.
-    pub fn release(&self, client: &Client, now: Instant) -> Option<Instant> {
-        if (POLITE.take(&client.0.refusals_paid_off, now, Duration::ZERO)).is_some() {
-            return None;
+    /// Counts a refusal that waiting cures, and gives its error.
+    pub fn refuse(&self, client: &Client, shortage: Shortage) -> Error {
+        let ((reason, option, least), now) = (shortage.describe(), Instant::now());
+        self.metrics
+            .refusals
+            .get_or_create(&[("reason", reason)])
+            .inc();
+        let slot = {
+            let mut last = lock(&self.last_slot);
+            *last = (now.max(*last) + self.slot).min(now + LONGEST_WAIT);
+            *last
+        };
+        let wait = least.max(slot - now);
+        let mut recent = lock(&client.0.refusals);
+        if recent.counted_until.is_none_or(|until| until <= now) {
+            (recent.count, recent.counted_until) = (0, Some(now + wait));
         }
-        let wait = (self.allowance.take(&self.paid_off, now, self.hold)).unwrap_or(self.hold);
-        let latest = now.checked_add(wait).filter(|_| !wait.is_zero())?;
-        let past_tick = (latest - self.epoch).as_nanos() % TICK.as_nanos();
-        Some(latest - Duration::from_nanos(past_tick as u64))
+        recent.count += 1;
+        // A pause is never extended, so a connection's cancellations are always read in the end.
+        if recent.count >= TOO_MANY && recent.paused_until.is_none_or(|until| until <= now) {
+            recent.paused_until = slot.checked_sub(HARMLESS);
+        }
+        let millis = wait.as_millis();
+        let message =
+            format!("the server is overloaded ({reason}, see {option}); retry in {millis} ms");
+        Error::new(ErrorKind::Overloaded(wait), message)
+    }
+
+    /// Counts a refusal that only the server's operator can cure, and gives its error.
+    pub fn refuse_for_good(&self, shortage: Shortage, problem: &str) -> Error {
+        let (reason, option, _) = shortage.describe();
+        self.metrics
+            .refusals
+            .get_or_create(&[("reason", reason)])
+            .inc();
+        let message = format!("{problem}, more than the server has room for; raise its {option}");
+        Error::new(ErrorKind::NoRoom, message)
     }
 }
 
-/// A token bucket, whose state is the time at which it will be full again.
-#[derive(Clone, Copy)]
-struct Allowance {
-    each_second: u32,
-    burst: u32,
-}
-
-impl Allowance {
-    /// Takes a token, and says how long it is until that is due, unless that is over `longest`.
-    fn take(
-        self,
-        paid_off: &Mutex<Option<Instant>>,
-        now: Instant,
-        longest: Duration,
-    ) -> Option<Duration> {
-        let (interval, mut paid_off) = (Duration::from_secs(1) / self.each_second, lock(paid_off));
-        let later = paid_off.map_or(now, |at| at.max(now)) + interval;
-        let wait = (later - now).saturating_sub(interval * self.burst);
-        (wait <= longest).then(|| {
-            *paid_off = Some(later);
-            wait
-        })
+impl Client {
+    /// Until when its connection should be left unread, if it should.
+    pub(crate) fn paused_until(&self) -> Option<Instant> {
+        let paused_until = &mut lock(&self.0.refusals).paused_until;
+        paused_until.take_if(|until| *until <= Instant::now());
+        *paused_until
     }
 }
 
@@ -87,18 +121,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_floods_refusals_past_the_burst_wait_and_they_leave_at_the_steady_rate() {
-        let second = Duration::from_secs(1);
-        let (refusals, flood) = (Refusals::new(2, second), Client::default());
-        let now = refusals.epoch + TICK / 4;
-        let releases = Vec::from_iter((0..30_000).map(|_| refusals.release(&flood, now)));
-        assert!(releases.is_sorted());
-        let before = |at| releases.partition_point(|&release| release < Some(at));
-        assert_eq!(before(refusals.epoch), 8192 + 200);
-        assert!((before(now + second / 2) - before(refusals.epoch)).abs_diff(1200) <= 48);
-        assert_eq!(releases.last(), Some(&Some(refusals.epoch + second)));
-        assert_eq!(refusals.release(&Client::default(), now), None);
-        let later = now + 2 * second;
-        assert!((0..2400).all(|_| refusals.release(&flood, later).is_none()));
+    fn a_storm_spreads_its_retries_and_pauses_only_those_who_keep_calling() {
+        let config = Config {
+            threads: 1,
+            ..Config::default()
+        };
+        let refusals = Refusals::new(&config, &Arc::new(Metrics::new()));
+        let (flood, polite) = (Client::default(), Client::default());
+        let hint = |client| refusals.refuse(client, Shortage::Memory).kind();
+        assert_eq!(
+            hint(&flood),
+            ErrorKind::Overloaded(Duration::from_millis(250))
+        );
+        assert!((0..20_000).any(|_| hint(&flood) == ErrorKind::Overloaded(LONGEST_WAIT)));
+        assert!(matches!(hint(&polite), ErrorKind::Overloaded(wait) if wait > LONGEST_WAIT / 2));
+        lock(&flood.0.refusals).paused_until = None;
+        hint(&flood);
+        assert!(flood.paused_until().is_some() && polite.paused_until().is_none());
     }
 }

@@ -1,26 +1,27 @@
 //! The served worlds, and their variants under requests' seeds and params.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::flight::Flights;
-use super::pool::{Lane, Order};
-use super::variants::{VariantKey, Variants};
-use super::{Client, Error, ErrorKind, Service, choices, quoted};
+use super::pool::{Job, JobSpec, Lane};
+use super::single_flight::SingleFlight;
+use super::variants::{Hold, Part, Parts, VariantKey, Variants};
+use super::{Client, Error, ErrorKind, Service, Shortage, choices, quoted};
 use crate::sync::lock;
 use crate::world::{Fingerprint, OverrideError, Overrides, World};
 
-/// A client may spend one part in this many of its time compiling worlds, so that endless new seeds
-/// cannot flush everyone else's.
+/// A client may spend one part in this many of its time compiling worlds that evict others, so that
+/// endless new seeds cannot flush everyone else's.
 const COMPILE_SHARE: u32 = 4;
 /// How far a client may run ahead of that share.
 const COMPILE_CREDIT: Duration = Duration::from_secs(30);
 
 /// Chooses a world.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct WorldRef {
+pub(crate) struct WorldRef {
     /// Empty for the default world.
     pub name: String,
     /// The request's seed and params.
@@ -31,24 +32,30 @@ pub struct WorldRef {
 
 pub(super) struct Registry {
     worlds: watch::Sender<Vec<World>>,
-    variants: Variants,
-    compiling: Flights<VariantKey, World>,
+    /// The name of the first world that was served. It never moves to another world.
+    default: String,
+    pub variants: Variants,
+    compiling: SingleFlight<VariantKey, World>,
     compiler: Mutex<()>,
 }
 
 impl Registry {
     pub fn new(worlds: Vec<World>, capacity: u64) -> Self {
         Self {
+            default: worlds.first().map_or("", World::name).into(),
             worlds: watch::Sender::new(worlds),
             variants: Variants::new(capacity),
-            compiling: Flights::new(),
+            compiling: SingleFlight::default(),
             compiler: Mutex::default(),
         }
     }
 
     fn named(&self, name: &str) -> Result<World, Error> {
-        let worlds = self.worlds.borrow();
-        let found = worlds.iter().find(|w| name.is_empty() || w.name() == name);
+        let (worlds, name) = (
+            self.worlds.borrow(),
+            if name.is_empty() { &self.default } else { name },
+        );
+        let found = worlds.iter().find(|world| world.name() == name);
         found.cloned().ok_or_else(|| {
             let served = choices(worlds.iter().map(World::name));
             let message = format!("no world is named {}; there are {served}", quoted(name));
@@ -56,26 +63,33 @@ impl Registry {
         })
     }
 
-    /// Notes that a stream holds a world. False if there is no room for that.
-    pub fn pin(&self, world: &World, has_streams: bool) -> bool {
-        let served = (self.worlds.borrow().iter()).any(|w| w.fingerprint() == world.fingerprint());
-        self.variants.pin(world, !served, has_streams)
-    }
-
-    pub fn unpin(&self, world: &World) {
-        self.variants.unpin(world);
+    /// The memory that a world takes beyond that of the served worlds.
+    fn parts(&self, world: &World) -> Parts {
+        let (address, template) = world.template_memory();
+        let program = (world.memory() - template).max(16 << 10);
+        let mut parts = vec![
+            (Part::Program(world.fingerprint()), program as u64),
+            (Part::Template(address), template as u64),
+        ];
+        if let Ok(base) = self.named(world.name()) {
+            let shared = Part::Template(base.template_memory().0);
+            parts.retain(|part| world.fingerprint() != base.fingerprint() && part.0 != shared);
+        }
+        parts
     }
 }
 
 impl Service {
-    /// The served worlds. The first is the default.
+    /// The served worlds, with the default first.
     pub fn worlds(&self) -> Vec<World> {
         self.0.registry.worlds.borrow().clone()
     }
 
-    /// Serves these worlds from now on. Calls under way finish on the old ones.
-    pub fn set_worlds(&self, worlds: Vec<World>) {
+    /// Serves these worlds from now on. Calls under way finish on the old ones. The default world
+    /// keeps its name: if none of these has it, a call that names no world fails.
+    pub fn set_worlds(&self, mut worlds: Vec<World>) {
         let registry = &self.0.registry;
+        worlds.sort_by_key(|world| world.name() != registry.default);
         let old = registry.worlds.send_replace(worlds.clone());
         // Variants keep their base world alive, and its settings outside the fingerprint.
         registry.variants.forget(|name| {
@@ -92,7 +106,7 @@ impl Service {
     }
 
     /// The world that a request names, compiled under its seed and params.
-    pub async fn world(&self, client: &Client, choice: &WorldRef) -> Result<World, Error> {
+    pub(crate) async fn world(&self, client: &Client, choice: &WorldRef) -> Result<World, Error> {
         let (base, fingerprint) = self.identify(choice)?;
         if fingerprint == base.fingerprint() {
             return Ok(base);
@@ -102,9 +116,38 @@ impl Service {
         if let Some(world) = registry.variants.get(&key) {
             return Ok(world);
         }
-        let compile = || self.compile(client, key.clone(), base, choice.overrides.clone());
+        self.check_compile_debt(client)?;
+        // A large world is mostly its template, which takes about 3 ns to build for each byte.
+        let cost =
+            Duration::from_nanos(1_000_000 + 3 * base.memory_to_compile(&choice.overrides) as u64);
+        let spec = JobSpec {
+            client,
+            lane: Lane::Compile,
+            cost,
+            sheddable: true,
+        };
+        let (service, client, overrides) = (self.clone(), client.clone(), choice.overrides.clone());
+        let flight = key.clone();
+        let work = move |job: &Job| match service.0.registry.variants.get(&key) {
+            Some(world) => Ok(world),
+            None => service.compiling(|| service.compile(job, &client, &base, &overrides)),
+        };
         // Boxed, so that every call's future does not carry this rare path.
-        Box::pin(registry.compiling.join(key.clone(), compile)).await
+        Ok(
+            Box::pin(registry.compiling.run(flight, (&self.0.pool, spec), work))
+                .await?
+                .0,
+        )
+    }
+
+    /// Counts a stream's world as in use until the result is dropped, or refuses the stream. Room for
+    /// one world is kept for clients that have no other stream.
+    pub(super) fn pin_world(&self, client: &Client, world: &World) -> Result<Hold, Error> {
+        let (registry, has_other_streams) = (&self.0.registry, client.0.streams.load(Relaxed) > 1);
+        let hold = registry
+            .variants
+            .hold(registry.parts(world), has_other_streams);
+        hold.map_err(|bytes| self.no_room_for_world("streaming", bytes))
     }
 
     /// Waits until `choice` no longer names the world that has this fingerprint.
@@ -138,48 +181,56 @@ impl Service {
         Ok((base, fingerprint))
     }
 
-    async fn compile(
+    fn compile(
         &self,
+        job: &Job,
         client: &Client,
-        key: VariantKey,
-        base: World,
-        overrides: Overrides,
+        base: &World,
+        overrides: &Overrides,
     ) -> Result<World, Error> {
         self.check_compile_debt(client)?;
-        let order = Order {
-            client,
-            lane: Lane::Compile,
-            // A large world is mostly its template, which takes about 10 ns a byte to build.
-            cost: Duration::from_nanos(1_000_000 + 10 * base.memory() as u64),
-            sheddable: true,
-        };
-        let (service, client) = (self.clone(), client.clone());
-        let job = self.0.pool.submit(order, move |_| {
-            let variants = &service.0.registry.variants;
-            if let Some(world) = variants.get(&key) {
-                return Ok(world);
-            }
-            service.check_compile_debt(&client)?;
-            let (start, compiled) = service.compiling(|| (Instant::now(), base.with(&overrides)));
+        let (registry, start) = (&self.0.registry, Instant::now());
+        let peak = base.memory_to_compile(overrides) as u64;
+        let build = registry.variants.hold_for_build(peak);
+        let build = build.map_err(|bytes| self.no_room_for_world("building", bytes))?;
+        self.0.cache.insert([], registry.variants.bytes());
+        let compiled = base.with(overrides);
+        if peak > 1 << 20 {
+            release_memory();
+        }
+        drop(build);
+        job.check()?;
+        self.0.metrics.compiles.inc();
+        let world = compiled.map_err(bad_overrides)?;
+        let key = (world.name().into(), world.fingerprint());
+        if registry
+            .variants
+            .insert(key, world.clone(), registry.parts(&world))
+        {
             let mut debt = lock(&client.0.compile_debt);
             *debt = Some(debt.map_or(start, |d| d.max(start)) + start.elapsed() * COMPILE_SHARE);
-            drop(debt);
-            service.0.metrics.compiles.inc();
-            let world = compiled.map_err(bad_overrides)?;
-            variants.insert(key, world.clone());
-            if world.memory() > 1 << 20 {
-                release_memory();
-            }
-            Ok(world)
-        });
-        job.await
+        }
+        self.0.cache.insert([], registry.variants.bytes());
+        Ok(world)
+    }
+
+    fn no_room_for_world(&self, doing: &str, bytes: u64) -> Error {
+        let problem = format!(
+            "{doing} this world under another seed or params needs {} MiB, with the worlds that open streams hold",
+            bytes.div_ceil(1 << 20)
+        );
+        self.0
+            .refusals
+            .refuse_for_good(Shortage::Seeds(Duration::ZERO), &problem)
     }
 
     fn check_compile_debt(&self, client: &Client) -> Result<(), Error> {
         let paid_off = *lock(&client.0.compile_debt);
         let limit = Instant::now() + COMPILE_CREDIT;
         match paid_off.and_then(|at| at.checked_duration_since(limit)) {
-            Some(wait) => Err((self.0.metrics).refuse("seeds", wait + Duration::from_millis(100))),
+            Some(wait) => {
+                Err(self.refuse(client, Shortage::Seeds(wait + Duration::from_millis(100))))
+            }
             None => Ok(()),
         }
     }

@@ -1,89 +1,200 @@
 //! Worlds compiled under requests' seeds and params, within a bound on their memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
-use moka::policy::EvictionPolicy;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use crate::sync::lock;
 use crate::world::{Fingerprint, World};
 
+/// A variant that nobody has used for this long gives its memory back to the tiles.
+const IDLE_LIFE: Duration = Duration::from_secs(600);
+/// A build may pass the capacity by this much while it runs. It covers a default template.
+const BUILD_ALLOWANCE: u64 = 80 << 20;
+
 /// The name as well, since two files that differ only in name share a fingerprint.
 pub(super) type VariantKey = (String, Fingerprint);
 
-/// moka frees an evicted value only after more traffic, which may never come, so the world is taken
-/// out of it at once.
-type Slot = Arc<Mutex<Option<World>>>;
-
-pub(super) struct Variants {
-    cache: moka::sync::Cache<VariantKey, Slot>,
-    capacity: u64,
-    /// Those that streams keep alive, cached or not: how many streams, and the weight.
-    pinned: Mutex<HashMap<Fingerprint, (usize, u32)>>,
+/// A piece of memory that several holders may share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Program(Fingerprint),
+    /// By its address.
+    Template(usize),
+    /// What the one build that is running takes.
+    Build,
 }
+
+/// The parts of a world that are not those of a served world, with their bytes.
+pub(super) type Parts = Vec<(Part, u64)>;
+
+#[derive(Clone)]
+pub(super) struct Variants {
+    capacity: u64,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    cached: HashMap<VariantKey, Variant>,
+    /// The memory of all variants, and of those that cannot be evicted.
+    all: Usage,
+    held: Usage,
+    last_sweep: Option<Instant>,
+}
+
+struct Variant {
+    world: World,
+    parts: Parts,
+    last_used: Instant,
+}
+
+/// Memory that a stream or a build holds until this is dropped.
+pub(super) struct Hold(Variants, Parts);
 
 impl Variants {
     pub fn new(capacity: u64) -> Self {
-        let weigh =
-            move |_: &_, slot: &Slot| lock(slot).as_ref().map_or(0, |w| weight(w, capacity));
         Self {
-            cache: moka::sync::Cache::builder()
-                .eviction_policy(EvictionPolicy::lru())
-                .max_capacity(capacity)
-                .weigher(weigh)
-                .eviction_listener(|_, slot: Slot, _| *lock(&slot) = None)
-                .build(),
             capacity,
-            pinned: Mutex::default(),
+            state: Arc::default(),
         }
     }
 
     pub fn get(&self, key: &VariantKey) -> Option<World> {
-        let slot = self.cache.get(key)?;
-        lock(&slot).clone()
+        let mut state = lock(&self.state);
+        let variant = state.cached.get_mut(key)?;
+        variant.last_used = Instant::now();
+        Some(variant.world.clone())
     }
 
-    pub fn insert(&self, key: VariantKey, world: World) {
-        self.cache.insert(key, Arc::new(Mutex::new(Some(world))));
-        self.cache.run_pending_tasks();
+    /// Adds a world, even one that does not fit. Returns whether others were evicted for it.
+    pub fn insert(&self, key: VariantKey, world: World, parts: Parts) -> bool {
+        let mut state = lock(&self.state);
+        state.evict(|other, _| *other == key);
+        state.all.add(&parts);
+        let has_evicted = state.shrink_to(self.capacity);
+        state.cached.insert(
+            key,
+            Variant {
+                world,
+                parts,
+                last_used: Instant::now(),
+            },
+        );
+        has_evicted
     }
 
     /// Drops the variants of the worlds whose names pass the test.
     pub fn forget(&self, is_stale: impl Fn(&str) -> bool) {
-        for (key, _) in self.cache.iter().filter(|(key, _)| is_stale(&key.0)) {
-            self.cache.invalidate(&*key);
-        }
-        self.cache.run_pending_tasks();
+        lock(&self.state).evict(|key, _| is_stale(&key.0));
     }
 
-    /// Notes that a stream holds a world, unless streams already hold a cache's worth of variants.
-    /// Room for one is kept from a client that `has_streams`.
-    pub fn pin(&self, world: &World, is_variant: bool, has_streams: bool) -> bool {
-        let weight = u32::from(is_variant) * weight(world, self.capacity);
-        let mut pinned = lock(&self.pinned);
-        if weight > 0 && !pinned.contains_key(&world.fingerprint()) {
-            let held: u64 = pinned.values().map(|&(_, w)| u64::from(w)).sum();
-            if held + (1 + u64::from(has_streams)) * u64::from(weight) > self.capacity {
-                return false;
-            }
+    /// The memory that variants take now.
+    pub fn bytes(&self) -> u64 {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        if state.last_sweep.is_none_or(|at| now > at + IDLE_LIFE / 10) {
+            state.last_sweep = Some(now);
+            state.evict(|_, idle_since| idle_since.is_some_and(|at| now > at + IDLE_LIFE));
         }
-        pinned.entry(world.fingerprint()).or_insert((0, weight)).0 += 1;
-        true
+        state.all.bytes
     }
 
-    pub fn unpin(&self, world: &World) {
-        let mut pinned = lock(&self.pinned);
-        if let Some((streams, _)) = pinned.get_mut(&world.fingerprint()) {
-            *streams -= 1;
-            if *streams == 0 {
-                pinned.remove(&world.fingerprint());
-            }
+    /// Keeps a stream's world from being evicted. If `leave_room`, one more like it must fit too.
+    /// Fails with the bytes that would be needed.
+    pub fn hold(&self, parts: Parts, leave_room: bool) -> Result<Hold, u64> {
+        let state = lock(&self.state);
+        let new = parts.iter().filter(|part| !state.held.has(part.0));
+        let (held, new) = (state.held.bytes, new.map(|part| part.1).sum::<u64>());
+        let needed = held + new * (1 + u64::from(leave_room));
+        // One world always fits, however large it is.
+        match held == 0 || new == 0 || needed <= self.capacity {
+            true => Ok(self.take(state, parts)),
+            false => Err(needed),
+        }
+    }
+
+    /// Makes room for a build that takes `bytes` at its peak, or fails with the bytes that would be needed.
+    pub fn hold_for_build(&self, bytes: u64) -> Result<Hold, u64> {
+        let room = (self.capacity.saturating_add(BUILD_ALLOWANCE)).checked_sub(bytes);
+        let mut state = lock(&self.state);
+        let room = room
+            .filter(|&room| state.held.bytes <= room)
+            .ok_or(state.held.bytes + bytes)?;
+        state.shrink_to(room);
+        Ok(self.take(state, vec![(Part::Build, bytes)]))
+    }
+
+    fn take(&self, mut state: MutexGuard<State>, parts: Parts) -> Hold {
+        state.all.add(&parts);
+        state.held.add(&parts);
+        Hold(self.clone(), parts)
+    }
+}
+
+impl State {
+    /// Evicts the least recently used until the rest fit. Returns whether it evicted any.
+    fn shrink_to(&mut self, bytes: u64) -> bool {
+        let count = self.cached.len();
+        while self.all.bytes > bytes {
+            let idle = self
+                .cached
+                .iter()
+                .filter(|(key, _)| !self.held.has(Part::Program(key.1)));
+            let Some(oldest) = idle.map(|(_, variant)| variant.last_used).min() else {
+                break;
+            };
+            self.evict(|_, idle_since| idle_since == Some(oldest));
+        }
+        self.cached.len() < count
+    }
+
+    /// The test gets a variant's key, and when it was last used unless a stream holds it.
+    fn evict(&mut self, test: impl Fn(&VariantKey, Option<Instant>) -> bool) {
+        let idle_since =
+            |key: &VariantKey, at| (!self.held.has(Part::Program(key.1))).then_some(at);
+        for (_, variant) in self
+            .cached
+            .extract_if(|key, it| test(key, idle_since(key, it.last_used)))
+        {
+            self.all.remove(&variant.parts);
         }
     }
 }
 
-/// Two of the largest worlds always fit: one that did not would be compiled for every call.
-fn weight(world: &World, capacity: u64) -> u32 {
-    let bytes = (world.memory() as u64).max(16 << 10).min(capacity / 2);
-    u32::try_from(bytes).unwrap_or(u32::MAX)
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        state.all.remove(&self.1);
+        state.held.remove(&self.1);
+    }
+}
+
+/// A sum of memory in which a shared part counts once.
+#[derive(Default)]
+struct Usage {
+    bytes: u64,
+    /// Each part's holders and bytes.
+    parts: HashMap<Part, (usize, u64)>,
+}
+
+impl Usage {
+    fn has(&self, part: Part) -> bool {
+        self.parts.contains_key(&part)
+    }
+
+    fn add(&mut self, parts: &Parts) {
+        for &(part, bytes) in parts {
+            self.bytes += if self.has(part) { 0 } else { bytes };
+            self.parts.entry(part).or_insert((0, bytes)).0 += 1;
+        }
+    }
+
+    fn remove(&mut self, parts: &Parts) {
+        for (part, _) in parts {
+            match self.parts.get_mut(part) {
+                Some((holders @ 2.., _)) => *holders -= 1,
+                _ => self.bytes -= self.parts.remove(part).map_or(0, |part| part.1),
+            }
+        }
+    }
 }

@@ -8,6 +8,7 @@
 //! adds their tributaries.
 
 use super::plane::Plane;
+use crate::interrupt;
 use crate::kernel::hash::Seed;
 
 /// The side below which no smaller map is tried first.
@@ -51,11 +52,13 @@ fn refine(uplift: &Plane<f32>, seed: Seed, turns: u64) -> Drainage {
         doubled(&coarse.basins, side, seed.with(1))
     };
     let mut heights = Plane::new(0);
-    for _ in 0..turns {
+    for _ in (0..turns).take_while(|_| !interrupt::is_requested()) {
         let slopes = Plane::from_fn(side, |i, j| {
             let hardness = seed.with(2).with((j * side + i) as u64);
             slope(uplift[[i, j]], basins[[i, j]], hardness)
         });
+        // Freed first, to lower the peak.
+        drop((heights, basins));
         Drainage { heights, basins } = climb(&slopes);
     }
     Drainage { heights, basins }
@@ -112,6 +115,9 @@ fn climb(slopes: &Plane<u16>) -> Drainage {
             continue;
         }
         order.push(pixel as u32);
+        if order.len().is_multiple_of(1 << 16) && interrupt::is_requested() {
+            break;
+        }
         for (offset, length) in steps {
             let other = pixel.wrapping_add_signed(offset);
             let reached = height + length * u32::from(slopes.values[other]);
@@ -122,6 +128,7 @@ fn climb(slopes: &Plane<u16>) -> Drainage {
             }
         }
     }
+    drop(queue);
     let mut basins = Plane::<u32>::new(side);
     for pixel in order.into_iter().rev().map(|pixel| pixel as usize) {
         basins.values[pixel] += 1;

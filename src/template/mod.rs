@@ -4,12 +4,14 @@
 //! only whole numbers and exactly rounded operations, and threads only ever split independent
 //! pixels, so the result is the same everywhere.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use rayon::join;
 
+use crate::interrupt;
 use crate::kernel::hash::Seed;
 use crate::kernel::raster::{Edge, Filter, Pixels, Placement, Raster};
+use erosion::Drainage;
 use plane::Plane;
 use regions::Regions;
 
@@ -40,71 +42,132 @@ pub const LAYERS: [&str; 8] = [
 const SEA_MARGIN: f32 = 1.0 / 32.0;
 
 /// A coarse map of a finite world. Past its edge lies open sea.
-#[derive(Clone, Debug)]
+///
+/// Each stage is made, on the current rayon pool, when a layer first needs it. The stages are much
+/// larger than the layers, so drop this once the layers have been taken.
 pub struct Template {
-    layers: [Arc<Raster>; LAYERS.len()],
-    sites: Vec<[f64; 2]>,
+    settings: Settings,
+    seed: Seed,
+    frame: Frame,
+    regions: OnceLock<Regions>,
+    land: OnceLock<Land>,
+    relief: OnceLock<Relief>,
+    drainage: OnceLock<Drainage>,
+}
+
+struct Land {
+    /// Whether each region is land.
+    is_land: Vec<bool>,
+    coast: Plane<f32>,
+}
+
+struct Relief {
+    base: Plane<f32>,
+    mountains: Plane<f32>,
 }
 
 impl Template {
-    /// Makes the map, on the current rayon pool.
-    ///
     /// # Panics
     /// If the settings fail [`Settings::check`].
-    pub fn build(settings: &Settings, seed: Seed) -> Self {
+    pub fn new(settings: &Settings, seed: Seed) -> Self {
         assert_eq!(settings.check(), Ok(()));
-        let frame = Frame::new(settings);
-        let regions = Regions::new(settings, seed.with(0));
-        let is_land = regions.choose_land(settings, seed.with(1));
-        let shells = regions.shells(&is_land);
-        let side = regions.ids.side;
-        let land = Plane::from_fn(side, |i, j| is_land[usize::from(regions.ids[[i, j]])]);
-        let ((coast, base), ranges) = join(
-            || {
-                let coast = coast(&land);
-                let base = base(&regions, &shells, &coast);
-                (coast, base)
-            },
-            || ranges::mountains(&regions, &shells, settings.ranges, seed.with(2)),
-        );
-        let shore = |i, j| ease(coast[[i, j]] / (0.012 * side as f32));
-        let mountains = Plane::from_fn(side, |i, j| ranges[[i, j]] * shore(i, j));
-        let ([height, river], [region, border, land, coast, base, mountains]) = join(
-            || eroded_layers(&frame, settings, &coast, &base, &mountains, seed.with(3)),
-            || {
-                let borders = regions.ids.outlines().distances(side as f32);
-                [
-                    frame.ids(&regions.ids),
-                    frame.smooth(|at| frame.metres(borders[at].min(frame.inset(at)) + 0.5)),
-                    frame.smooth(|at| f32::from(land[at])),
-                    frame.smooth(|at| frame.metres(coast[at])),
-                    frame.smooth(|at| base[at]),
-                    frame.smooth(|at| mountains[at]),
-                ]
-            },
-        );
-        let sites = regions::sites(settings, seed.with(0));
         Self {
-            layers: [region, border, land, coast, base, mountains, height, river].map(Arc::new),
-            sites: sites.into_iter().map(|at| frame.position(at)).collect(),
+            settings: settings.clone(),
+            seed,
+            frame: Frame::new(settings),
+            regions: OnceLock::new(),
+            land: OnceLock::new(),
+            relief: OnceLock::new(),
+            drainage: OnceLock::new(),
         }
     }
 
-    /// One of [`LAYERS`].
-    pub fn layer(&self, name: &str) -> Option<Arc<Raster>> {
-        let index = LAYERS.iter().position(|&layer| layer == name)?;
-        Some(Arc::clone(&self.layers[index]))
+    /// Makes one of [`LAYERS`]. `None` for any other name, or if the thread is interrupted.
+    pub fn layer(&self, name: &str) -> Option<Raster> {
+        let (frame, regions) = (&self.frame, self.regions()?);
+        Some(match name {
+            "region" => frame.ids(&regions.ids),
+            "border" => {
+                let borders = regions.ids.outlines().distances(frame.side as f32);
+                frame.smooth(|at| frame.metres(borders[at].min(frame.inset(at)) + 0.5))
+            }
+            "land" => {
+                let is_land = &self.land()?.is_land;
+                frame.smooth(|at| f32::from(is_land[usize::from(regions.ids[at])]))
+            }
+            "coast" => {
+                let coast = &self.land()?.coast;
+                frame.smooth(|at| frame.metres(coast[at]))
+            }
+            "base" => frame.plane(&self.relief()?.base),
+            "mountains" => frame.plane(&self.relief()?.mountains),
+            "height" => height(frame, self.drainage()?, &self.relief()?.base),
+            "river" => river(frame, self.drainage()?, self.settings.river_basin),
+            _ => return None,
+        })
     }
 
     /// Each region's site in metres, before the warp.
-    pub fn sites(&self) -> &[[f64; 2]] {
-        &self.sites
+    pub fn sites(&self) -> Vec<[f64; 2]> {
+        let sites = regions::sites(&self.settings, self.seed.with(0));
+        sites
+            .into_iter()
+            .map(|at| self.frame.position(at))
+            .collect()
     }
 
-    /// The memory that it takes.
-    pub fn bytes(&self) -> usize {
-        self.layers.iter().map(|layer| layer.bytes()).sum()
+    /// Roughly the most memory that the stages behind a layer take at once.
+    pub fn scratch_bytes(settings: &Settings, layer: &str) -> usize {
+        let each_pixel = match layer {
+            "region" | "border" | "land" | "coast" => 16,
+            "base" | "mountains" => 48,
+            _ => 56,
+        };
+        each_pixel * (settings.resolution as usize).pow(2)
     }
+
+    fn regions(&self) -> Option<&Regions> {
+        stage(&self.regions, || {
+            Regions::new(&self.settings, self.seed.with(0))
+        })
+    }
+
+    fn land(&self) -> Option<&Land> {
+        let regions = self.regions()?;
+        stage(&self.land, || {
+            let is_land = regions.choose_land(&self.settings, self.seed.with(1));
+            let at = |i, j| is_land[usize::from(regions.ids[[i, j]])];
+            let coast = coast(&Plane::from_fn(self.frame.side, at));
+            Land { is_land, coast }
+        })
+    }
+
+    fn relief(&self) -> Option<&Relief> {
+        let (regions, Land { is_land, coast }) = (self.regions()?, self.land()?);
+        stage(&self.relief, || {
+            let (side, shells) = (self.frame.side, regions.shells(is_land));
+            let (base, ranges) = join(
+                || base(regions, &shells, coast),
+                || ranges::mountains(regions, &shells, self.settings.ranges, self.seed.with(2)),
+            );
+            let shore = |i, j| ease(coast[[i, j]] / (0.012 * side as f32));
+            let mountains = Plane::from_fn(side, |i, j| ranges[[i, j]] * shore(i, j));
+            Relief { base, mountains }
+        })
+    }
+
+    fn drainage(&self) -> Option<&Drainage> {
+        let (coast, relief, seed) = (&self.land()?.coast, self.relief()?, self.seed.with(3));
+        stage(&self.drainage, || {
+            erosion::erode(&uplift(coast, relief, seed.with(0)), seed.with(1))
+        })
+    }
+}
+
+/// Makes a stage once. `None` if the thread is interrupted, which may have left it unfinished.
+fn stage<T>(cell: &OnceLock<T>, make: impl FnOnce() -> T) -> Option<&T> {
+    let stage = (!interrupt::is_requested()).then(|| cell.get_or_init(make));
+    stage.filter(|_| !interrupt::is_requested())
 }
 
 /// Pixels to the coast: positive on land, and at sea negative down to twice the margin, which it
@@ -145,20 +208,13 @@ fn base(regions: &Regions, shells: &[i32], coast: &Plane<f32>) -> Plane<f32> {
     })
 }
 
-/// The `height` and `river` layers.
-fn eroded_layers(
-    frame: &Frame,
-    settings: &Settings,
-    coast: &Plane<f32>,
-    base: &Plane<f32>,
-    mountains: &Plane<f32>,
-    seed: Seed,
-) -> [Raster; 2] {
+/// How fast each pixel rises: 0 at sea, and 1 on the crests of the ranges.
+fn uplift(coast: &Plane<f32>, Relief { base, mountains }: &Relief, seed: Seed) -> Plane<f32> {
     let side = base.side;
-    let hills = Plane::noise(side, seed.with(0), side as f64 / 14.0, 0.5);
     // Water too narrow to show once smoothed is silted up, lest a river seem to end on dry land.
     let shore = coast.blurred(1);
-    let uplift = Plane::from_fn(side, |i, j| {
+    let hills = Plane::noise(side, seed, side as f64 / 14.0, 0.5);
+    Plane::from_fn(side, |i, j| {
         let (base, hills) = (base[[i, j]], ease(0.2 + 1.3 * hills[[i, j]]));
         // A knoll at the origin turns rivers away from where players start.
         let from_origin = regions::distance([i as f32, j as f32], [side as f32 / 2.0; 2]);
@@ -170,24 +226,26 @@ fn eroded_layers(
         } else {
             0.0
         }
-    });
-    let drainage = erosion::erode(&uplift, seed.with(1));
-    let height = || {
-        let summit = drainage.heights.values.iter().copied().fold(1, u32::max) as f32;
-        // The sea floor leaves the shore as gently as the land does, which keeps the coast in place.
-        let sea_floor = |base: f32| base * (0.05 - 0.95 * base);
-        frame.smooth(|at| match drainage.heights[at] {
-            0 => sea_floor(base[at]),
-            height => height as f32 / summit,
-        })
-    };
-    let river = || {
-        let least = ((settings.river_basin * (side * side) as f64) as u32).max(1);
-        let rivers = Plane::from_fn(side, |i, j| drainage.basins[[i, j]] >= least);
-        let distances = rivers.distances(SEA_MARGIN * side as f32);
-        frame.smooth(|at| frame.metres(distances[at]))
-    };
-    join(height, river).into()
+    })
+}
+
+fn height(frame: &Frame, drainage: &Drainage, base: &Plane<f32>) -> Raster {
+    let summit = drainage.heights.values.iter().copied().fold(1, u32::max) as f32;
+    // The sea floor leaves the shore as gently as the land does, which keeps the coast in place.
+    let sea_floor = |base: f32| base * (0.05 - 0.95 * base);
+    frame.smooth(|at| match drainage.heights[at] {
+        0 => sea_floor(base[at]),
+        height => height as f32 / summit,
+    })
+}
+
+/// Metres to the nearest pixel that drains at least `basin` of the map.
+fn river(frame: &Frame, drainage: &Drainage, basin: f64) -> Raster {
+    let side = frame.side;
+    let least = ((basin * (side * side) as f64) as u32).max(1);
+    let rivers = Plane::from_fn(side, |i, j| drainage.basins[[i, j]] >= least);
+    let distances = rivers.distances(SEA_MARGIN * side as f32);
+    frame.smooth(|at| frame.metres(distances[at]))
 }
 
 /// Rises from 0 at 0 to level off at 1 at 1.
@@ -234,6 +292,10 @@ impl Frame {
     fn smooth(&self, value: impl Fn([usize; 2]) -> f32) -> Raster {
         let pixels = Pixels::new([self.side; 2], Edge::Clamp, |i, j| value([i, j]));
         Raster::new(pixels, self.placement, Filter::Smooth)
+    }
+
+    fn plane(&self, plane: &Plane<f32>) -> Raster {
+        self.smooth(|at| plane[at])
     }
 
     fn ids(&self, ids: &Plane<u16>) -> Raster {

@@ -2,7 +2,7 @@
 
 use super::{Buffer, TileError};
 use crate::grid::{Grid, TileKey};
-use crate::world::{Output, Sampler, World};
+use crate::world::{Output, Snapshot};
 
 /// The layers of a grid that come straight from expressions, evaluated together so that they share
 /// their common work.
@@ -16,33 +16,15 @@ pub struct Fields {
 
 impl Fields {
     /// Evaluates them on the calling thread. Does not check that the fields are published.
-    pub fn generate(
-        world: &World,
+    pub fn generate<'a>(
+        ground: impl Into<Snapshot<'a>>,
         grid: &Grid,
         names: &[&str],
         biomes: bool,
     ) -> Result<Self, TileError> {
-        Self::generate_by(world, grid, names, biomes, |sampler, outputs| {
-            Ok(sampler.grid(grid, outputs)?)
-        })
-    }
-
-    /// As [`Self::generate`], leaving it to `run` to run the sampler on the grid.
-    pub(crate) fn generate_by<E: From<TileError>>(
-        world: &World,
-        grid: &Grid,
-        names: &[&str],
-        biomes: bool,
-        run: impl FnOnce(&Sampler, &mut [&mut [f32]]) -> Result<(), E>,
-    ) -> Result<Self, E> {
         let fields = names.iter().map(|name| Output::Field(name));
         let outputs: Vec<_> = fields.chain(biomes.then_some(Output::Biome)).collect();
-        let mut values: Vec<_> = outputs.iter().map(|_| vec![0.0; grid.samples()]).collect();
-        if !outputs.is_empty() {
-            let mut slices: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
-            let sampler = world.sampler(&outputs).map_err(TileError::from)?;
-            run(&sampler, &mut slices)?;
-        }
+        let mut values = evaluate(ground.into(), grid, &outputs, false)?;
         let indices = values.pop_if(|_| biomes);
         Ok(Self {
             biomes: indices.map(|indices| indices.into_iter().map(to_byte).collect()),
@@ -52,9 +34,29 @@ impl Fields {
 }
 
 /// A tile's biomes: an index into [`World::biomes`] for each sample.
-pub fn biomes(world: &World, key: TileKey) -> Result<Vec<u8>, TileError> {
-    let fields = Fields::generate(world, &world.layout().tile(key)?, &[], true)?;
+pub fn biomes<'a>(ground: impl Into<Snapshot<'a>>, key: TileKey) -> Result<Vec<u8>, TileError> {
+    let ground = ground.into();
+    let fields = Fields::generate(ground, &ground.layout().tile(key)?, &[], true)?;
     Ok(fields.biomes.unwrap_or_default())
+}
+
+/// Each output's values on a grid. With `parallel`, in bands on the current rayon pool.
+pub(super) fn evaluate(
+    ground: Snapshot,
+    grid: &Grid,
+    outputs: &[Output],
+    parallel: bool,
+) -> Result<Vec<Vec<f32>>, TileError> {
+    let mut values: Vec<_> = outputs.iter().map(|_| vec![0.0; grid.samples()]).collect();
+    if !outputs.is_empty() {
+        let sampler = ground.sampler(outputs)?;
+        let mut slices: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
+        match parallel {
+            true => sampler.par_grid(grid, &mut slices)?,
+            false => sampler.grid(grid, &mut slices)?,
+        }
+    }
+    Ok(values)
 }
 
 /// The low byte of the nearest whole number, in two's complement. Adding 1.5 * 2^23 leaves that

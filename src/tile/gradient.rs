@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::Heightmap;
 use crate::kernel::simd::level;
-use crate::world::{NotFinite, World};
+use crate::world::{NotFinite, Snapshot};
 
 /// Steeper ground is treated as this steep, so that squares of slopes stay finite.
 const STEEPEST: f32 = 1e15;
@@ -21,7 +21,7 @@ pub(super) struct Gradients<'a> {
 
 impl<'a> Gradients<'a> {
     /// Evaluates only the apron: the heights inside it are already known.
-    pub fn new(world: &World, heightmap: &'a Heightmap) -> Result<Self, NotFinite> {
+    pub fn new(ground: Snapshot, heightmap: &'a Heightmap) -> Result<Self, NotFinite> {
         let grid = heightmap.grid();
         let (width, height, outer) = (grid.width, grid.height, grid.with_apron());
         let row = |j| (1..=width).map(move |i| (outer.x(i), outer.y(j)));
@@ -29,7 +29,7 @@ impl<'a> Gradients<'a> {
         let rows = row(0).chain(row(height + 1));
         let (x, y): (Vec<_>, Vec<_>) = rows.chain(column(0)).chain(column(width + 1)).unzip();
         let mut apron = vec![0.0; x.len()];
-        world.height().points(&x, &y, &mut [&mut apron])?;
+        ground.height().points(&x, &y, &mut [&mut apron])?;
         Ok(Self {
             heightmap,
             apron,

@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use super::{Buffer, TileError};
 use crate::grid::{Grid, TileKey};
 use crate::kernel::{raster::extremes, simd::level};
-use crate::world::World;
+use crate::world::Snapshot;
 
 /// The heights of a tile, or of any other grid.
 #[derive(Clone, Debug)]
@@ -25,17 +25,24 @@ impl Heightmap {
     pub(crate) const PEAK_CELLS: usize = 16;
 
     /// Evaluates a tile on the calling thread.
-    pub fn generate(world: &World, key: TileKey) -> Result<Self, TileError> {
-        let grid = world.layout().tile(key)?;
+    pub fn generate<'a>(ground: impl Into<Snapshot<'a>>, key: TileKey) -> Result<Self, TileError> {
+        let ground = ground.into();
+        let grid = ground.layout().tile(key)?;
         let mut heights = vec![0.0; grid.samples()];
-        world.height().grid(&grid, &mut [&mut heights])?;
+        ground.height().grid(&grid, &mut [&mut heights])?;
         Ok(Self::new(grid, heights))
     }
 
     /// Evaluates any grid, in bands on the current rayon pool.
-    pub fn par_generate(world: &World, grid: Grid) -> Result<Self, TileError> {
+    pub fn par_generate<'a>(
+        ground: impl Into<Snapshot<'a>>,
+        grid: Grid,
+    ) -> Result<Self, TileError> {
         let mut heights = vec![0.0; grid.samples()];
-        world.height().par_grid(&grid, &mut [&mut heights])?;
+        ground
+            .into()
+            .height()
+            .par_grid(&grid, &mut [&mut heights])?;
         Ok(Self::new(grid, heights))
     }
 
@@ -116,8 +123,8 @@ impl Heightmap {
     }
 
     /// The heights in 16 bits over the world's range.
-    pub fn to_u16(&self, world: &World) -> Result<Buffer<u16>, TileError> {
-        let range = world.height_range().ok_or(TileError::Unbounded)?;
+    pub fn to_u16<'a>(&self, ground: impl Into<Snapshot<'a>>) -> Result<Buffer<u16>, TileError> {
+        let range = ground.into().height_range().ok_or(TileError::Unbounded)?;
         Ok(encode_u16(&self.heights, range))
     }
 }

@@ -4,10 +4,10 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::gradient::Gradients;
-use super::{Buffer, Heightmap, TileError};
+use super::{Buffer, Heightmap, Layer, TileError};
 use crate::grid::{Grid, Surface};
 use crate::kernel::simd::level;
-use crate::world::World;
+use crate::world::{NotFinite, Snapshot};
 
 /// Skirts end this many mesh cells' widths below the lowest sample.
 const SKIRT_CELLS: f64 = 2.0;
@@ -43,6 +43,14 @@ pub struct MeshOptions {
     pub uvs: bool,
 }
 
+/// The options that decide where a mesh's vertices lie. It comes from [`MeshOptions::layers`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MeshShape {
+    /// At least 1.
+    stride: u32,
+    skirts: bool,
+}
+
 /// How large a mesh will be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -57,15 +65,18 @@ pub struct MeshSize {
 
 impl Mesh {
     /// Triangulates a heightmap as the world's `surface` says.
-    pub fn generate(
-        world: &World,
+    pub fn generate<'a>(
+        ground: impl Into<Snapshot<'a>>,
         heightmap: &Heightmap,
         options: MeshOptions,
     ) -> Result<Self, TileError> {
-        let lattice = Lattice::new(heightmap.grid(), options);
+        let (ground, lattice) = (
+            ground.into(),
+            Lattice::new(heightmap.grid(), options.shape()),
+        );
         let mut mesh = Self {
             positions: Buffer(lattice.positions(heightmap)),
-            normals: Buffer(lattice.normals(Gradients::new(world, heightmap)?)),
+            normals: Buffer(lattice.normals(ground, heightmap)?),
             uvs: Buffer::default(),
             indices: Buffer::default(),
         };
@@ -73,16 +84,32 @@ impl Mesh {
             mesh.uvs = Buffer(lattice.uvs());
         }
         if options.indices {
-            mesh.indices = Buffer(lattice.triangles(world.layout().surface).into_flattened());
+            mesh.indices = Buffer(lattice.triangles(ground.layout().surface).into_flattened());
         }
         Ok(mesh)
     }
 }
 
 impl MeshOptions {
+    /// The buffers of such a mesh, as layers of a [`Tile`](super::Tile).
+    pub fn layers(self) -> impl Iterator<Item = Layer> {
+        let shape = self.shape();
+        [Layer::MeshPositions(shape), Layer::MeshNormals(shape)]
+            .into_iter()
+            .chain(self.uvs.then_some(Layer::MeshUvs(shape)))
+            .chain(self.indices.then_some(Layer::MeshIndices(shape)))
+    }
+
+    fn shape(self) -> MeshShape {
+        MeshShape {
+            stride: self.stride.max(1),
+            skirts: self.skirts,
+        }
+    }
+
     /// The size of the mesh of a grid.
     pub fn size(self, grid: &Grid) -> MeshSize {
-        let lattice = Lattice::new(grid, self);
+        let lattice = Lattice::new(grid, self.shape());
         let (vertices, triangles) = (lattice.vertex_count(), lattice.triangle_count());
         let vertex_bytes = if self.uvs { 28 } else { 24 };
         let triangle_bytes = if self.indices { 12 } else { 0 };
@@ -106,7 +133,7 @@ impl Default for MeshOptions {
 }
 
 /// Which samples of a grid become vertices.
-struct Lattice {
+pub(super) struct Lattice {
     columns: Vec<usize>,
     rows: Vec<usize>,
     /// The vertices that skirts hang from, anticlockwise. Empty without skirts.
@@ -116,15 +143,15 @@ struct Lattice {
 }
 
 impl Lattice {
-    fn new(grid: &Grid, options: MeshOptions) -> Self {
+    pub fn new(grid: &Grid, shape: MeshShape) -> Self {
         let picks = |samples: usize| -> Vec<usize> {
-            let inner = (0..samples - 1).step_by(options.stride.max(1) as usize);
+            let inner = (0..samples - 1).step_by(shape.stride as usize);
             inner.chain([samples - 1]).collect()
         };
         let (columns, rows) = (picks(grid.width), picks(grid.height));
         let (width, east, north) = (columns.len(), columns.len() - 1, rows.len() - 1);
         let mut rim = Vec::new();
-        if options.skirts && east > 0 && north > 0 {
+        if shape.skirts && east > 0 && north > 0 {
             rim.extend(0..east);
             rim.extend((0..north).map(|j| j * width + east));
             rim.extend((1..=east).rev().map(|i| north * width + i));
@@ -138,11 +165,11 @@ impl Lattice {
         }
     }
 
-    fn vertex_count(&self) -> usize {
+    pub fn vertex_count(&self) -> usize {
         self.columns.len() * self.rows.len() + self.rim.len()
     }
 
-    fn triangle_count(&self) -> usize {
+    pub fn triangle_count(&self) -> usize {
         2 * ((self.columns.len() - 1) * (self.rows.len() - 1) + self.rim.len())
     }
 
@@ -163,7 +190,7 @@ impl Lattice {
         values
     }
 
-    fn positions(&self, heightmap: &Heightmap) -> Vec<[f32; 3]> {
+    pub fn positions(&self, heightmap: &Heightmap) -> Vec<[f32; 3]> {
         let metres = |index: usize| (index as f64 * self.step) as f32;
         let xs: Vec<_> = self.columns.iter().map(|&i| metres(i)).collect();
         let cell = self.columns.get(1).map_or(0.0, |&i| i as f64 * self.step);
@@ -183,7 +210,12 @@ impl Lattice {
         self.attribute(add_row, |[x, y, _]| [x, y, hem])
     }
 
-    fn normals(&self, mut gradients: Gradients) -> Vec<[f32; 3]> {
+    pub fn normals(
+        &self,
+        ground: Snapshot,
+        heightmap: &Heightmap,
+    ) -> Result<Vec<[f32; 3]>, NotFinite> {
+        let mut gradients = Gradients::new(ground, heightmap)?;
         let add_row = |j, normals: &mut Vec<_>| {
             let (dx, dy) = gradients.row(j);
             if self.columns.len() == dx.len() {
@@ -192,10 +224,10 @@ impl Lattice {
                 normals.extend(self.columns.iter().map(|&i| unit_normal(dx[i], dy[i])));
             }
         };
-        self.attribute(add_row, |normal| normal)
+        Ok(self.attribute(add_row, |normal| normal))
     }
 
-    fn uvs(&self) -> Vec<[u16; 2]> {
+    pub fn uvs(&self) -> Vec<[u16; 2]> {
         let across = |index: usize, all: &[usize]| texture_coordinate(index, all[all.len() - 1]);
         let columns = self.columns.iter();
         let us: Vec<_> = columns.map(|&i| across(i, &self.columns)).collect();
@@ -207,7 +239,7 @@ impl Lattice {
     }
 
     /// Two triangles for each cell, then for each piece of skirt.
-    fn triangles(&self, surface: Surface) -> Vec<[u32; 6]> {
+    pub fn triangles(&self, surface: Surface) -> Vec<[u32; 6]> {
         let (width, height) = (self.columns.len() as u32, self.rows.len() as u32);
         let first_cell = cell_triangles(surface, width);
         let mut quads = Vec::with_capacity(self.triangle_count() / 2);

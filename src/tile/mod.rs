@@ -1,7 +1,7 @@
 //! A world and a tile key to layers, and their encodings.
 //!
-//! Each layer is made on its own, so a caller pays only for those that it asks for, and each one's
-//! size is known before the work.
+//! [`Tile::generate`] makes any [`Layer`]s together, as the bytes that the service sends. The other
+//! items each make one layer, as numbers.
 
 use std::ops::Deref;
 
@@ -10,23 +10,29 @@ use bytemuck::Pod;
 use crate::grid::OutOfRange;
 use crate::world::{NotFinite, UnknownOutput};
 
+mod assembly;
 mod fields;
 mod gradient;
 mod heightmap;
+mod layer;
 mod mesh;
 mod normals;
 mod objects;
 pub mod packed;
 mod scatter;
 
+pub use assembly::{Estimate, Tile};
 pub(crate) use fields::to_byte;
 pub use fields::{Fields, biomes};
 pub(crate) use gradient::slope;
 pub use heightmap::{Heightmap, decode_u16, encode_u16};
-pub use mesh::{Mesh, MeshOptions, MeshSize};
+pub use layer::Layer;
+pub use mesh::{Mesh, MeshOptions, MeshShape, MeshSize};
 pub(crate) use mesh::{cell_triangles, texture_coordinate, unit_normal};
 pub use normals::{decode_normal, normals};
 pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in, objects_of_kind};
+#[cfg(feature = "server")]
+pub(crate) use {assembly::LayerKey, layer::Contents};
 
 #[cfg(target_endian = "big")]
 compile_error!("layers are sent as they lie in memory, which must be little-endian");
@@ -47,6 +53,9 @@ pub enum TileError {
     /// 16-bit heights need finite bounds.
     #[error("this world's height has no finite bounds: set `height_range` to get 16-bit heights")]
     Unbounded,
+    /// A height is too large for the packed encoding.
+    #[error(transparent)]
+    Unpackable(#[from] packed::PackError),
     /// The area is too large for the kinds' spacing.
     #[error(
         "this area can hold {most} objects, past the limit of {MAX_OBJECTS}: ask for a finer LOD, \

@@ -7,15 +7,18 @@ use super::fields::to_byte;
 use super::gradient::Gradients;
 use super::{Buffer, Heightmap, TileError};
 use crate::kernel::simd::level;
-use crate::world::World;
+use crate::world::Snapshot;
 
 /// A heightmap's normals, by central differences at its own spacing.
 ///
 /// Each is the upper half of the octahedral encoding, two signed bytes
 /// `round(127 * (nx, ny) / (|nx| + |ny| + nz))`, and is within a degree of the exact one.
-pub fn normals(world: &World, heightmap: &Heightmap) -> Result<Buffer<[i8; 2]>, TileError> {
+pub fn normals<'a>(
+    ground: impl Into<Snapshot<'a>>,
+    heightmap: &Heightmap,
+) -> Result<Buffer<[i8; 2]>, TileError> {
     let grid = heightmap.grid();
-    let mut gradients = Gradients::new(world, heightmap)?;
+    let mut gradients = Gradients::new(ground.into(), heightmap)?;
     let mut normals = vec![[0; 2]; grid.samples()];
     for (j, row) in normals.chunks_exact_mut(grid.width).enumerate() {
         let (along_x, along_y) = gradients.row(j);

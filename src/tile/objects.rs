@@ -9,7 +9,7 @@ use super::scatter::{Candidate, scatter};
 use super::{Heightmap, TileError};
 use crate::grid::{Grid, Layout, TileKey};
 use crate::kernel::hash::Seed;
-use crate::world::{NotFinite, ObjectKind, Output, World};
+use crate::world::{NotFinite, ObjectKind, Output, Snapshot, World};
 
 /// An area that can hold more objects than this is refused.
 pub const MAX_OBJECTS: usize = 1 << 22;
@@ -40,34 +40,51 @@ pub struct Object {
 ///
 /// Passing the tile's own heightmap saves evaluating the ground again at LOD 0, and changes nothing
 /// in the result.
-pub fn objects(
-    world: &World,
+pub fn objects<'a>(
+    ground: impl Into<Snapshot<'a>>,
     key: TileKey,
     heightmap: Option<&Heightmap>,
 ) -> Result<Vec<Object>, TileError> {
-    let grid = world.layout().tile(key)?;
-    let ground = heightmap.filter(|map| key.lod == 0 && *map.grid() == grid);
-    place(world, &cells(&grid), &kinds(world, key.lod), ground)
+    let ground = ground.into();
+    let grid = ground.layout().tile(key)?;
+    let heightmap = heightmap.filter(|map| key.lod == 0 && *map.grid() == grid);
+    place(
+        ground,
+        &cells(&grid),
+        &kinds(ground.world(), key.lod),
+        heightmap,
+    )
 }
 
 /// The objects of every kind in a rectangle of LOD 0 cells, given as x and y ranges.
-pub fn objects_in(world: &World, cells: &[Range<i64>; 2]) -> Result<Vec<Object>, TileError> {
-    place(world, cells, &kinds(world, 0), None)
+pub fn objects_in<'a>(
+    ground: impl Into<Snapshot<'a>>,
+    cells: &[Range<i64>; 2],
+) -> Result<Vec<Object>, TileError> {
+    let ground = ground.into();
+    place(ground, cells, &kinds(ground.world(), 0), None)
 }
 
 /// As [`objects_in`], for one index into [`World::objects`].
-pub fn objects_of_kind(
-    world: &World,
+pub fn objects_of_kind<'a>(
+    ground: impl Into<Snapshot<'a>>,
     kind: usize,
     cells: &[Range<i64>; 2],
 ) -> Result<Vec<Object>, TileError> {
+    let ground = ground.into();
     // This fails if there is no such kind.
-    world.sampler(&[Output::Probability(kind)])?;
-    place(world, cells, &[(kind, &world.objects()[kind])], None)
+    ground.sampler(&[Output::Probability(kind)])?;
+    place(
+        ground,
+        cells,
+        &[(kind, &ground.world().objects()[kind])],
+        None,
+    )
 }
 
 /// The most objects that a tile can hold, whatever their probability.
-pub fn most_objects(world: &World, key: TileKey) -> Result<usize, TileError> {
+pub fn most_objects<'a>(ground: impl Into<Snapshot<'a>>, key: TileKey) -> Result<usize, TileError> {
+    let world = ground.into().world();
     let grid = world.layout().tile(key)?;
     Ok(capacity(world, &cells(&grid), &kinds(world, key.lod)))
 }
@@ -96,11 +113,12 @@ fn capacity(world: &World, cells: &[Range<i64>; 2], kinds: &[(usize, &ObjectKind
 }
 
 fn place(
-    world: &World,
+    ground: Snapshot,
     cells: &[Range<i64>; 2],
     kinds: &[(usize, &ObjectKind)],
-    ground: Option<&Heightmap>,
+    heightmap: Option<&Heightmap>,
 ) -> Result<Vec<Object>, TileError> {
+    let world = ground.world();
     let most = capacity(world, cells, kinds);
     if most > MAX_OBJECTS {
         return Err(TileError::TooManyObjects { most });
@@ -108,10 +126,10 @@ fn place(
     let mut objects = Vec::new();
     for &(index, kind) in kinds {
         let mut found = candidates(world, kind, cells);
-        let mut chances = evaluate(world, Output::Probability(index), &found)?.into_iter();
+        let mut chances = evaluate(ground, Output::Probability(index), &found)?.into_iter();
         found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));
-        let amounts = evaluate(world, Output::Amount(index), &found)?;
-        let heights = surface(world, &found, ground)?;
+        let amounts = evaluate(ground, Output::Amount(index), &found)?;
+        let heights = surface(ground, &found, heightmap)?;
         let [least, greatest] = kind.scale;
         let parts = found.iter().zip(heights).zip(amounts);
         objects.extend(parts.map(|((found, z), amount)| Object {
@@ -153,11 +171,11 @@ fn kind_seed(world: &World, kind: &ObjectKind) -> Seed {
     Seed(u64::from_le_bytes(std::array::from_fn(|n| digest[n])))
 }
 
-fn evaluate(world: &World, output: Output, at: &[Candidate]) -> Result<Vec<f32>, TileError> {
+fn evaluate(ground: Snapshot, output: Output, at: &[Candidate]) -> Result<Vec<f32>, TileError> {
     let (x, y): (Vec<_>, Vec<_>) = at.iter().map(|at| (at.x, at.y)).unzip();
     let mut values = vec![0.0; at.len()];
     if !at.is_empty() {
-        let sampler = world.sampler(&[output])?;
+        let sampler = ground.sampler(&[output])?;
         sampler.points(&x, &y, &mut [&mut values])?;
     }
     Ok(values)
@@ -165,14 +183,14 @@ fn evaluate(world: &World, output: Output, at: &[Candidate]) -> Result<Vec<f32>,
 
 /// The height of the LOD 0 surface under each point.
 fn surface(
-    world: &World,
+    ground: Snapshot,
     points: &[Candidate],
-    ground: Option<&Heightmap>,
+    heightmap: Option<&Heightmap>,
 ) -> Result<Vec<f32>, NotFinite> {
-    let layout = world.layout();
-    let corners = match ground {
+    let layout = ground.layout();
+    let corners = match heightmap {
         Some(map) => points.iter().map(|at| look_up(layout, map, at)).collect(),
-        None => evaluate_corners(world, points)?,
+        None => evaluate_corners(ground, points)?,
     };
     let height = |(at, corners): (&Candidate, [f32; 4])| {
         let (u, v) = (layout.cell(at.x).1, layout.cell(at.y).1);
@@ -186,8 +204,8 @@ fn look_up(layout: Layout, map: &Heightmap, at: &Candidate) -> [f32; 4] {
     map.corners((i - map.grid().x0) as usize, (j - map.grid().y0) as usize)
 }
 
-fn evaluate_corners(world: &World, points: &[Candidate]) -> Result<Vec<[f32; 4]>, NotFinite> {
-    let layout = world.layout();
+fn evaluate_corners(ground: Snapshot, points: &[Candidate]) -> Result<Vec<[f32; 4]>, NotFinite> {
+    let layout = ground.layout();
     let around = |at, offsets: [i64; 4]| {
         let cell = layout.cell(at).0;
         offsets.map(|offset| (cell + offset) as f64 * layout.spacing)
@@ -200,6 +218,6 @@ fn evaluate_corners(world: &World, points: &[Candidate]) -> Result<Vec<[f32; 4]>
         y.as_flattened(),
         corners.as_flattened_mut(),
     );
-    world.height().points(x, y, &mut [out])?;
+    ground.height().points(x, y, &mut [out])?;
     Ok(corners)
 }

@@ -13,7 +13,7 @@ use crate::template::Settings;
 pub struct Blueprint {
     pub name: String,
     pub sources: Vec<Source>,
-    /// The paths of the sources, and of includes that could not be read.
+    /// The paths on disk of the sources, and of includes that could not be read.
     pub files: Vec<PathBuf>,
     pub seed: Seed,
     pub layout: Layout,

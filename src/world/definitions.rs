@@ -8,8 +8,9 @@ use toml::de::{DeTable, DeValue};
 
 use super::blueprint::Param;
 use super::error::Complaint;
+use super::loader::Loader;
 use super::reader::{Complaints, Entry, Table};
-use super::source::{Place, Source, identity};
+use super::source::{Place, Source};
 use crate::expr::{Definition, Kind, RESERVED, is_name};
 
 /// The one version of the world file that there is.
@@ -104,7 +105,13 @@ fn usual_cause(message: &str) -> Option<String> {
 
 impl Gathered {
     /// Takes in a file's definitions, after those of the files that it includes.
-    pub fn file(&mut self, source: &Source, table: &Table, complaints: &Complaints) {
+    pub fn file(
+        &mut self,
+        loader: &Loader,
+        source: &Source,
+        table: &Table,
+        complaints: &Complaints,
+    ) {
         if let Some(format) = table
             .get("format")
             .filter(|format| format.as_integer() != Some(FORMAT.into()))
@@ -114,11 +121,11 @@ impl Gathered {
             ));
         }
         self.bytes += source.text.len() as u64;
-        self.open.extend(source.path.as_deref().map(identity));
+        self.open.push(loader.identity(&source.path));
         for include in table.list("include") {
             let included = include
                 .text()
-                .map(|written| self.include(source, written, complaints));
+                .map(|written| self.include(loader, source, written, complaints));
             if let Some(Err(message)) = included {
                 include.complain::<()>(include.place(), message, None);
                 self.incomplete = true;
@@ -164,15 +171,18 @@ impl Gathered {
 
     fn include(
         &mut self,
+        loader: &Loader,
         from: &Source,
         written: &str,
         complaints: &Complaints,
     ) -> Result<(), String> {
-        let path = from.resolve(written)?;
-        if self.open.contains(&identity(&path)) {
+        let path = loader.resolve(&from.path, written);
+        let identity = loader.identity(&path);
+        if self.open.contains(&identity) {
             return Err(format!("{} includes itself, in a cycle", path.display()));
         }
-        if !self.seen.insert(identity(&path)) {
+        if !self.seen.insert(identity) {
+            loader.skip(&path);
             return Ok(());
         }
         if self.seen.len() > MAX_FILES || self.open.len() > MAX_INCLUDE_DEPTH {
@@ -180,8 +190,8 @@ impl Gathered {
                 "a world can include at most {MAX_FILES} files, {MAX_INCLUDE_DEPTH} deep"
             ));
         }
-        self.files.push(path.clone());
-        let source = Source::read(&path)?;
+        self.files.extend(loader.is_on_disk().then(|| path.clone()));
+        let source = Source::read(loader, &path)?;
         if self.bytes + source.text.len() as u64 > Source::MAX_BYTES {
             return Err(format!(
                 "a world and its includes are limited to {} MiB",
@@ -192,6 +202,7 @@ impl Gathered {
         self.includes.push(Source::new("", ""));
         match parse(&source, slot + 1, complaints) {
             Some(document) => self.file(
+                loader,
                 &source,
                 &Entry::document(slot + 1, &document, complaints).table(&SHARED_KEYS),
                 complaints,

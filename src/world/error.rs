@@ -16,6 +16,7 @@ pub struct WorldError {
     problems: Vec<Problem>,
     rendered: String,
     files: Vec<PathBuf>,
+    read_failed: bool,
 }
 
 /// One thing that is wrong with a world file.
@@ -56,6 +57,19 @@ impl WorldError {
         &self.files
     }
 
+    /// Whether the system failed to read a file that exists, as when it is out of file descriptors.
+    /// Loading again can then succeed with no edit.
+    pub fn is_read_failure(&self) -> bool {
+        self.read_failed
+    }
+
+    pub(super) fn after_failed_read(self, read_failed: bool) -> Self {
+        Self {
+            read_failed,
+            ..self
+        }
+    }
+
     pub(super) fn new(
         mut complaints: Vec<Complaint>,
         sources: &[&Source],
@@ -87,6 +101,7 @@ impl WorldError {
             problems: complaints.into_iter().map(problem).collect(),
             rendered: rendered.join("\n\n"),
             files,
+            read_failed: false,
         }
     }
 
@@ -104,6 +119,7 @@ impl WorldError {
                 help: None,
             }],
             files: vec![path],
+            read_failed: false,
         }
     }
 }

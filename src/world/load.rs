@@ -1,4 +1,4 @@
-//! The ways to get a [`World`]: from a file, a folder, text or a built-in name.
+//! The ways to get a [`World`]: from a file, a folder, a bundle, text or a built-in name.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,35 +6,33 @@ use std::sync::Arc;
 
 use super::builtin::WORLDS;
 use super::fingerprint::Base;
-use super::rasters::{Images, Layers, Rasters};
+use super::loader::{Loader, identity_on_disk};
+use super::rasters::{Images, Rasters, Templates};
 use super::schema::{self, Draft};
-use super::source::{Source, identity};
-use super::{Shared, World, WorldError};
+use super::source::Source;
+use super::{Bundle, Shared, World, WorldError};
 use crate::expr::{Inputs, lower};
 
 impl World {
     /// Loads a file, with its includes and images. The file's stem is the world's name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, WorldError> {
         let path = path.as_ref();
-        let source =
-            Source::read(path).map_err(|message| WorldError::unreadable(path.into(), message))?;
-        Self::compile(
-            &path.file_stem().unwrap_or_default().to_string_lossy(),
-            source,
-        )
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::load(&name, Loader::from_disk(path), path)
     }
 
-    /// Compiles the text of a world file, which can name no other file.
+    /// Loads a world from files in memory. It is the same world as a folder of those files gives.
+    pub fn from_bundle(bundle: &Bundle) -> Result<Self, WorldError> {
+        let path = Path::new(bundle.main());
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::load(&name, Loader::from_bundle(bundle.clone()), path)
+    }
+
+    /// Compiles the text of a world file that names no other file.
     pub fn parse(name: &str, text: &str) -> Result<Self, WorldError> {
         let file = format!("{name}.toml");
-        if text.len() as u64 > Source::MAX_BYTES {
-            let message = format!(
-                "{file} is larger than the limit of {} MiB",
-                Source::MAX_BYTES >> 20
-            );
-            return Err(WorldError::unreadable(file.into(), message));
-        }
-        Self::compile(name, Source::new(&file, text))
+        let loader = Loader::from_bundle(Bundle::new(&file, text.as_bytes()));
+        Self::load(name, loader, file.as_ref())
     }
 
     /// One of the [`WORLDS`].
@@ -58,10 +56,8 @@ impl World {
             .read_dir()
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut paths: Vec<PathBuf> = listed.map_err(|error| {
-            WorldError::unreadable(
-                folder.into(),
-                format!("cannot read {}: {error}", folder.display()),
-            )
+            let message = format!("cannot read {}: {error}", folder.display());
+            WorldError::unreadable(folder.into(), message).after_failed_read(folder.exists())
         })?;
         paths.retain(|path| {
             let hidden = path
@@ -78,11 +74,11 @@ impl World {
         let worlds: Vec<_> = paths.iter().map(Self::open).collect();
         let files = |world: &Result<Self, WorldError>| -> HashSet<_> {
             let files = world.as_ref().map_or_else(WorldError::files, Self::files);
-            files.iter().map(|file| identity(file)).collect()
+            files.iter().map(|file| identity_on_disk(file)).collect()
         };
         let reads: Vec<_> = paths
             .iter()
-            .map(|path| identity(path))
+            .map(|path| identity_on_disk(path))
             .zip(worlds.iter().map(files))
             .collect();
         // Files that include each other are kept, so that the cycle is reported.
@@ -99,15 +95,25 @@ impl World {
             .collect())
     }
 
-    fn compile(name: &str, source: Source) -> Result<Self, WorldError> {
+    fn load(name: &str, loader: Loader, path: &Path) -> Result<Self, WorldError> {
+        let loader = Arc::new(loader);
+        let source = Source::read(&loader, path);
+        source
+            .map_err(|message| WorldError::unreadable(path.into(), message))
+            .and_then(|source| Self::compile(name, &loader, source))
+            .map_err(|error| error.after_failed_read(loader.has_failed_to_read()))
+    }
+
+    fn compile(name: &str, loader: &Arc<Loader>, source: Source) -> Result<Self, WorldError> {
         let Draft {
             blueprint,
             complaints,
             mut diagnostics,
-        } = schema::read(name, source)?;
-        let (images, layers, seed) = (Images::default(), Arc::<Layers>::default(), blueprint.seed);
+        } = schema::read(name, loader, source)?;
+        let (images, templates) = (Images::new(Arc::clone(loader)), Templates::default());
+        let (seed, template) = (blueprint.seed, templates.of(blueprint.seed));
         let params: Vec<_> = blueprint.params.iter().map(|param| param.value).collect();
-        let data = Rasters::new(&blueprint, seed, &images, &layers, true);
+        let data = Rasters::new(&blueprint, seed, &images, &template, true);
         let inputs = Inputs {
             seed,
             params: &params,
@@ -123,18 +129,21 @@ impl World {
         else {
             return Err(blueprint.error(complaints, diagnostics, None, images.paths()));
         };
+        drop(data);
         let params = blueprint.params.clone();
         let shared = Shared {
             base: Base::new(&blueprint, &images.digests()),
             files: [blueprint.files.clone(), images.paths()].concat(),
             blueprint,
             images,
+            templates,
+            loader: Arc::clone(loader),
         };
         Ok(Self::assemble(
             Arc::new(shared),
             seed,
             params,
-            layers,
+            template,
             (lowered, 0),
         ))
     }

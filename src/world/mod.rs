@@ -2,16 +2,19 @@
 
 mod blueprint;
 pub mod builtin;
+mod bundle;
 mod definitions;
 mod error;
 mod fingerprint;
 mod load;
+mod loader;
 mod overrides;
 mod rasters;
 mod reader;
 mod report;
 mod sampler;
 mod schema;
+mod snapshot;
 mod source;
 
 use std::collections::HashMap;
@@ -22,12 +25,15 @@ use std::sync::{Arc, Mutex};
 
 use self::blueprint::Blueprint;
 pub use self::blueprint::{Biome, ObjectKind, Param};
+pub use self::bundle::Bundle;
 pub use self::error::{Problem, WorldError};
 pub use self::fingerprint::Fingerprint;
+use self::loader::Loader;
 pub use self::overrides::{OverrideError, Overrides};
-use self::rasters::{Images, Layers, Rasters};
+use self::rasters::{Images, Rasters, TemplateLayers, Templates};
 pub use self::report::{FieldCost, Report};
 pub use self::sampler::{NotFinite, Sampler};
+pub use self::snapshot::Snapshot;
 use self::source::Source;
 #[doc(hidden)]
 pub use crate::expr::builtins::reference as function_reference;
@@ -58,7 +64,7 @@ struct Compiled {
     seed: Seed,
     params: Vec<Param>,
     fingerprint: Fingerprint,
-    layers: Arc<Layers>,
+    template: Arc<TemplateLayers>,
     lowered: Lowered,
     /// Of images that it reads in another way than its file's defaults do.
     own_image_bytes: usize,
@@ -74,6 +80,8 @@ struct Compiled {
 struct Shared {
     blueprint: Blueprint,
     images: Images,
+    templates: Templates,
+    loader: Arc<Loader>,
     files: Vec<PathBuf>,
     base: fingerprint::Base,
 }
@@ -100,23 +108,19 @@ pub enum Output<'a> {
 pub struct UnknownOutput(String);
 
 impl World {
-    /// The same file under another seed or params. This compiles it again, and a new seed builds a
-    /// new template.
+    /// The same file under another seed or params. This compiles it again. Worlds of one seed share
+    /// its template while any of them lives, and a new seed builds a new one.
     pub fn with(&self, overrides: &Overrides) -> Result<Self, OverrideError> {
         let (seed, params) = self.overridden(overrides)?;
         if (seed, &params) == (self.0.seed, &self.0.params) {
             return Ok(self.clone());
         }
-        let layers = if seed == self.0.seed {
-            self.0.layers.clone()
-        } else {
-            Arc::default()
-        };
+        let template = self.0.shared.templates.of(seed);
         let (blueprint, mut errors) = (self.blueprint(), Vec::new());
         let lowered = self.lower(
             &blueprint.module,
             0..blueprint.literals.len(),
-            (seed, &params, &layers),
+            (seed, &params, &template),
             &mut errors,
         );
         let lowered = lowered.ok_or_else(|| {
@@ -126,7 +130,7 @@ impl World {
             self.0.shared.clone(),
             seed,
             params,
-            layers,
+            template,
             lowered,
         ))
     }
@@ -216,7 +220,13 @@ impl World {
         &self.blueprint().objects
     }
 
-    /// The files that it was read from: the world file, includes and images.
+    /// The contents of its files, from which [`Self::from_bundle`] loads it again. They do not hold
+    /// the seed and params that [`Self::with`] has set.
+    pub fn bundle(&self) -> Bundle {
+        self.0.shared.loader.bundle()
+    }
+
+    /// The files on disk that it was read from: the world file, includes and images.
     pub fn files(&self) -> &[PathBuf] {
         &self.0.shared.files
     }
@@ -224,8 +234,29 @@ impl World {
     /// Roughly the bytes that it holds, beyond those that it shares with its other seeds.
     pub fn memory(&self) -> usize {
         // Its other samplers are taken to be a few times the height's.
-        let rasters = self.0.layers.bytes() + self.0.own_image_bytes;
+        let rasters = self.0.template.bytes() + self.0.own_image_bytes;
         self.0.lowered.graph.memory() + 4 * self.0.height.memory() + rasters
+    }
+
+    /// The part of [`Self::memory`] that it shares with the worlds of its file and seed: a number
+    /// that those worlds have in common, and the bytes.
+    #[doc(hidden)]
+    pub fn template_memory(&self) -> (usize, usize) {
+        (
+            Arc::as_ptr(&self.0.template).addr(),
+            self.0.template.bytes(),
+        )
+    }
+
+    /// Roughly the most bytes that [`Self::with`] takes at once, the new world included.
+    #[doc(hidden)]
+    pub fn memory_to_compile(&self, overrides: &Overrides) -> usize {
+        let seed = overrides.seed.map_or(self.0.seed, |seed| Seed(seed as u64));
+        let is_built = self.0.shared.templates.of(seed).bytes() > 0;
+        match &self.blueprint().template {
+            Some(settings) if !is_built => self.memory() + self.0.template.scratch_bytes(settings),
+            _ => self.memory() - self.0.template.bytes(),
+        }
     }
 
     /// The sampler of its height.
@@ -233,12 +264,17 @@ impl World {
         &self.0.height
     }
 
-    /// [`Sampler::grid_cost`], or with no step [`Sampler::cost`], for the published fields and the
-    /// biomes together. It compiles no sampler.
-    #[doc(hidden)]
-    pub fn published_cost(&self, step: Option<f64>) -> f64 {
-        let work = &self.0.published_work;
-        step.map_or(work.dense.point, |step| work.grid(step))
+    /// At most [`Sampler::grid_cost`], or with no step [`Sampler::cost`], for some of the height,
+    /// the published fields and the biomes. It compiles no sampler.
+    pub(crate) fn cost(&self, outputs: &[Output], step: Option<f64>) -> f64 {
+        let is_height =
+            |output: &Output| matches!(output, Output::Height | Output::Field("height"));
+        let (sampler, work) = (self.height(), &self.0.published_work);
+        let height = || step.map_or(sampler.cost(), |step| sampler.grid_cost(step));
+        let others = || step.map_or(work.dense.point, |step| work.grid(step));
+        let height = outputs.iter().any(is_height).then(height);
+        let others = (!outputs.iter().all(is_height)).then(others);
+        height.into_iter().chain(others).sum()
     }
 
     /// One sampler for several outputs, which need not be published. The world remembers it.
@@ -280,7 +316,7 @@ impl World {
         let lowered = self.lower(
             &module,
             index..index + 1,
-            (self.0.seed, &self.0.params, &self.0.layers),
+            (self.0.seed, &self.0.params, &self.0.template),
             &mut errors,
         );
         match lowered.filter(|_| errors.is_empty()) {
@@ -295,7 +331,7 @@ impl World {
         shared: Arc<Shared>,
         seed: Seed,
         params: Vec<Param>,
-        layers: Arc<Layers>,
+        template: Arc<TemplateLayers>,
         (lowered, own_image_bytes): (Lowered, usize),
     ) -> Self {
         let blueprint = &shared.blueprint;
@@ -313,7 +349,7 @@ impl World {
             shared,
             seed,
             params,
-            layers,
+            template,
             lowered,
             own_image_bytes,
         }))
@@ -333,11 +369,17 @@ impl World {
         &self,
         module: &Module,
         wanted: Range<usize>,
-        (seed, params, layers): (Seed, &[Param], &Layers),
+        (seed, params, template): (Seed, &[Param], &TemplateLayers),
         errors: &mut Vec<Diagnostic>,
     ) -> Option<(Lowered, usize)> {
         let params: Vec<_> = params.iter().map(|param| param.value).collect();
-        let data = Rasters::new(self.blueprint(), seed, &self.0.shared.images, layers, false);
+        let data = Rasters::new(
+            self.blueprint(),
+            seed,
+            &self.0.shared.images,
+            template,
+            false,
+        );
         let inputs = Inputs {
             seed,
             params: &params,

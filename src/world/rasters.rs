@@ -1,18 +1,18 @@
 //! The images and template layers that a world's expressions read, each made when first named.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::blueprint::Blueprint;
-use super::source;
+use super::loader::Loader;
 use crate::expr::{Data, ImageRequest, Kind, suggest};
 use crate::kernel::hash::Seed;
 use crate::kernel::raster::{Edge, Raster};
 use crate::sync::lock;
 use crate::template::image::{Channel, Image, MAX_FILE_BYTES, MAX_PIXELS};
-use crate::template::{LAYERS, Template};
+use crate::template::{LAYERS, Settings, Template};
 
 /// In the order of [`ImageRequest::CHANNELS`].
 const CHANNELS: [Channel; 6] = [
@@ -29,8 +29,9 @@ const MAX_TOTAL_PIXELS: u64 = 4 * MAX_PIXELS;
 const LEAST_PIXELS: usize = 256 * 256;
 
 /// A world file's images, which all its seeds share.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Images {
+    loader: Arc<Loader>,
     /// `None` for one that could not be read.
     by_path: Mutex<BTreeMap<PathBuf, Option<Arc<Image>>>>,
     /// Each one's digest, by the definition that names it and the path as written there.
@@ -39,7 +40,11 @@ pub struct Images {
 
 /// The layers of one seed's template that have been read. The others are not kept.
 #[derive(Debug, Default)]
-pub struct Layers(Mutex<BTreeMap<String, Arc<Raster>>>);
+pub struct TemplateLayers(Mutex<BTreeMap<String, Arc<Raster>>>);
+
+/// The templates of a world file's live seeds, so that worlds that differ only in params share one.
+#[derive(Debug, Default)]
+pub struct Templates(Mutex<HashMap<u64, Weak<TemplateLayers>>>);
 
 /// An image, a channel and an edge.
 type Way = (*const Image, usize, Edge);
@@ -49,7 +54,7 @@ pub struct Rasters<'a> {
     blueprint: &'a Blueprint,
     seed: Seed,
     images: &'a Images,
-    layers: &'a Layers,
+    layers: &'a TemplateLayers,
     /// Only a world's first compilation reads files, so that its fingerprint covers them all.
     read_files: bool,
     template: OnceCell<Template>,
@@ -64,7 +69,7 @@ impl<'a> Rasters<'a> {
         blueprint: &'a Blueprint,
         seed: Seed,
         images: &'a Images,
-        layers: &'a Layers,
+        layers: &'a TemplateLayers,
         read_files: bool,
     ) -> Self {
         Self {
@@ -81,8 +86,22 @@ impl<'a> Rasters<'a> {
 }
 
 impl Images {
+    pub fn new(loader: Arc<Loader>) -> Self {
+        Self {
+            loader,
+            by_path: Mutex::default(),
+            digests: Mutex::default(),
+        }
+    }
+
+    /// Those on disk.
     pub fn paths(&self) -> Vec<PathBuf> {
-        lock(&self.by_path).keys().cloned().collect()
+        let images = lock(&self.by_path);
+        images
+            .keys()
+            .filter(|_| self.loader.is_on_disk())
+            .cloned()
+            .collect()
     }
 
     pub fn digests(&self) -> BTreeMap<(String, String), [u8; 32]> {
@@ -98,7 +117,7 @@ impl Images {
             }
             _ => images.insert(path.clone(), None),
         };
-        let image = Image::decode(&source::read(&path, MAX_FILE_BYTES)?);
+        let image = Image::decode(&self.loader.read(&path, MAX_FILE_BYTES)?);
         let image =
             Arc::new(image.map_err(|error| format!("cannot use {}: {error}", path.display()))?);
         let pixels = images
@@ -116,7 +135,30 @@ impl Images {
     }
 }
 
-impl Layers {
+impl Templates {
+    pub fn of(&self, seed: Seed) -> Arc<TemplateLayers> {
+        let mut live = lock(&self.0);
+        live.get(&seed.0)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let layers = Arc::default();
+                live.retain(|_, layers| layers.strong_count() > 0);
+                live.insert(seed.0, Arc::downgrade(&layers));
+                layers
+            })
+    }
+}
+
+impl TemplateLayers {
+    /// Roughly the most memory that building these layers takes, besides the layers.
+    pub fn scratch_bytes(&self, settings: &Settings) -> usize {
+        let layers = lock(&self.0);
+        let each = layers
+            .keys()
+            .map(|layer| Template::scratch_bytes(settings, layer));
+        each.max().unwrap_or(0)
+    }
+
     pub fn bytes(&self) -> usize {
         lock(&self.0).values().map(|layer| layer.bytes()).sum()
     }
@@ -133,24 +175,24 @@ impl Data for Rasters<'_> {
         if let Some(known) = lock(&self.layers.0).get(layer) {
             return Ok(known.clone());
         }
+        if !LAYERS.contains(&layer) {
+            let help = suggest(layer, LAYERS)
+                .unwrap_or_else(|| format!("it can be '{}'", LAYERS.join("', '")));
+            return Err((
+                format!("unknown template layer '{}'", layer.escape_debug()),
+                Some(help),
+            ));
+        }
         // No lock is held here: building waits on the thread pool, whose jobs may take it.
-        let template = LAYERS.contains(&layer).then(|| {
-            self.template
-                .get_or_init(|| Template::build(settings, self.seed))
-        });
+        let template = self
+            .template
+            .get_or_init(|| Template::new(settings, self.seed));
         let raster = template
-            .and_then(|template| template.layer(layer))
-            .ok_or_else(|| {
-                let help = suggest(layer, LAYERS)
-                    .unwrap_or_else(|| format!("it can be '{}'", LAYERS.join("', '")));
-                (
-                    format!("unknown template layer '{}'", layer.escape_debug()),
-                    Some(help),
-                )
-            })?;
+            .layer(layer)
+            .ok_or(("the build was interrupted".into(), None))?;
         Ok(lock(&self.layers.0)
             .entry(layer.into())
-            .or_insert(raster)
+            .or_insert(Arc::new(raster))
             .clone())
     }
 
@@ -160,10 +202,9 @@ impl Data for Rasters<'_> {
             .literals
             .get(request.definition)
             .map_or(0, |literal| literal.source);
-        let path = self.blueprint.sources[source].resolve(request.path);
-        let image = path
-            .and_then(|path| self.images.get(path, self.read_files))
-            .map_err(|message| (message, None))?;
+        let from = &self.blueprint.sources[source].path;
+        let path = self.images.loader.resolve(from, request.path);
+        let image = (self.images.get(path, self.read_files)).map_err(|message| (message, None))?;
         if self.read_files {
             let definition = &self.blueprint.module.definitions[request.definition];
             let name = match definition.kind {

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::expr::{Graph, Id, Program};
 use crate::grid::Grid;
+use crate::interrupt::Interrupt;
 use crate::kernel::simd::InstructionSet;
 
 /// A band is never cut thinner than this, because each has a cost to start.
@@ -80,13 +81,14 @@ impl Sampler {
                 .zip(output.chunks_mut(rows * grid.width))
                 .for_each(|(band, part)| band.push(part));
         }
-        let set = InstructionSet::current();
+        let (set, interrupt) = (InstructionSet::current(), Interrupt::current());
         let fault = bands
             .into_par_iter()
             .enumerate()
             .find_map_first(|(band, mut outputs)| {
                 let band = grid.rows(band * rows..grid.height.min((band + 1) * rows));
-                set.scope(|| self.grid(&band, &mut outputs)).err()
+                let evaluate = || set.scope(|| self.grid(&band, &mut outputs));
+                interrupt.scope(evaluate).err()
             });
         fault.map_or(Ok(()), Err)
     }
@@ -111,6 +113,24 @@ impl Sampler {
     /// Estimated nanoseconds for each of many scattered points.
     pub fn cost(&self) -> f64 {
         self.program.work.dense.point + 0.5
+    }
+
+    /// Estimated nanoseconds for these points at worst, when nothing that `spots` and `coarse` need
+    /// is at hand. Points that lie far apart can then cost hundreds of times [`Self::cost`].
+    pub(crate) fn worst_cost(&self, x: &[f64], y: &[f64]) -> f64 {
+        let (work, count) = (&self.program.work, x.len() as f64);
+        let lone_point = work.unshared(f64::INFINITY);
+        if lone_point == 0.0 || x.is_empty() {
+            return count * self.cost();
+        }
+        let [width, height] = [x, y].map(|axis| {
+            let furthest = |pick: fn(f64, f64) -> f64| axis.iter().copied().fold(axis[0], pick);
+            furthest(f64::max) - furthest(f64::min)
+        });
+        let apart = (width * height / count)
+            .sqrt()
+            .max((width + height) / count);
+        lone_point + count * (self.cost() + work.unshared(apart))
     }
 
     /// Estimated nanoseconds for each sample of a grid whose samples are `step` metres apart.

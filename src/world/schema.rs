@@ -8,6 +8,7 @@ use toml::de::ValueDeserializer;
 use super::blueprint::{Biome, Blueprint, ObjectKind};
 use super::definitions::{Gathered, SHARED_KEYS, parse};
 use super::error::{Complaint, WorldError};
+use super::loader::Loader;
 use super::reader::{Complaints, Entry, Table};
 use super::source::Source;
 use crate::expr::{self, ClimateBox, Diagnostic, Kind, Module, Score};
@@ -49,15 +50,17 @@ pub struct Draft {
 }
 
 /// Fails only where so much is missing that further errors would mislead.
-pub fn read(name: &str, source: Source) -> Result<Draft, WorldError> {
+pub fn read(name: &str, loader: &Loader, source: Source) -> Result<Draft, WorldError> {
     let complaints = Complaints::default();
     let mut gathered = Gathered::default();
-    gathered.files.extend(source.path.clone());
+    gathered
+        .files
+        .extend(loader.is_on_disk().then(|| source.path.clone()));
     let mut diagnostics = Vec::new();
     let blueprint = parse(&source, 0, &complaints).and_then(|document| {
         let document = Entry::document(0, &document, &complaints);
         let table = document.table(&[&SHARED_KEYS[..], &OWN_KEYS].concat());
-        gathered.file(&source, &table, &complaints);
+        gathered.file(loader, &source, &table, &complaints);
         (!gathered.incomplete)
             .then(|| world(name, &document, &table, &mut gathered, &mut diagnostics))
     });

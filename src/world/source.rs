@@ -1,19 +1,19 @@
-//! The files that a world is read from, and places in them.
+//! The text of a world's files, and places in it.
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
+
+use super::loader::Loader;
 
 /// The text of a world file, or of one that it includes.
 #[derive(Debug)]
 pub struct Source {
     /// What errors call it.
     pub name: String,
-    /// `None` if the text did not come from a file.
-    pub path: Option<PathBuf>,
+    /// The paths that it names start from this one's folder.
+    pub path: PathBuf,
     pub text: String,
 }
 
@@ -31,7 +31,7 @@ impl Source {
     pub fn new(name: &str, text: &str) -> Self {
         Self {
             name: name.into(),
-            path: None,
+            path: name.into(),
             // Names decide seeds and ids, so how an editor composes their accents must not matter.
             text: text
                 .strip_prefix('\u{feff}')
@@ -41,35 +41,20 @@ impl Source {
         }
     }
 
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let name = path.display().to_string();
-        let text = String::from_utf8(read(path, Self::MAX_BYTES)?).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|&byte| byte == b'\n').count();
+    pub fn read(loader: &Loader, path: &Path) -> Result<Self, String> {
+        let (name, bytes) = (
+            path.display().to_string(),
+            loader.read(path, Self::MAX_BYTES)?,
+        );
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()]
+                .split(|&byte| byte == b'\n')
+                .count();
             format!("{name}:{line}: this is not UTF-8 text; save the file with the encoding UTF-8")
         })?;
         Ok(Self {
-            path: Some(path.into()),
-            ..Self::new(&name, &text)
-        })
-    }
-
-    /// Where a path that is written in this source leads.
-    pub fn resolve(&self, written: &str) -> Result<PathBuf, String> {
-        let folder = self.path.as_deref().and_then(Path::parent);
-        let folder =
-            folder.ok_or("only a world that is loaded from a file can name other files")?;
-        // Either separator works everywhere, so that a world means the same on every system.
-        let written = written.replace('\\', "/");
-        // Reading the source composed its accents, which a file's name may keep apart.
-        let (composed, apart) = (
-            folder.join(&written),
-            folder.join(String::from_iter(written.nfd())),
-        );
-        Ok(if !composed.exists() && apart.exists() {
-            apart
-        } else {
-            composed
+            path: path.into(),
+            ..Self::new(&name, text)
         })
     }
 
@@ -128,28 +113,4 @@ fn written_len(raw: &str, character: char, escapes: bool) -> usize {
         [b'\r', b'\n', ..] if character == '\n' => 2,
         _ => character.len_utf8(),
     }
-}
-
-/// The bytes of a plain file of at most `limit` bytes.
-pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-    let cannot = |why: &dyn std::fmt::Display| format!("cannot read {}: {why}", path.display());
-    // Opening a pipe would wait for ever.
-    let metadata = path.metadata().map_err(|error| cannot(&error))?;
-    if !metadata.is_file() {
-        return Err(cannot(&"it is not a plain file"));
-    }
-    if metadata.len() > limit {
-        return Err(cannot(&format_args!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        )));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| cannot(&error))
-}
-
-/// What two paths to one file have in common.
-pub fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
 }

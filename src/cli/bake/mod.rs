@@ -12,19 +12,22 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueHint;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use rayon::prelude::*;
 
 use super::args::{self, WorldArgs};
 use crate::export::{Area, MAX_ZOOM, MapLayer, MapTile};
 use crate::grid::MAX_LOD;
 use crate::http::{TileFormat, map_url, world_json};
-use crate::service::{HeightEncoding, Layers};
-use crate::tile::MeshOptions;
+use crate::tile::{Layer, MeshOptions};
 use crate::world::World;
 use folder::Folder;
 use plan::{Content, Plan};
 use progress::Progress;
 use shard::Shard;
+
+const MESH: &str = "mesh";
+const PACKED: &str = "packed";
 
 const EXAMPLES: &str = "\
 Run it again to resume: files that are already there are kept.
@@ -55,8 +58,8 @@ pub struct Args {
     #[arg(long, alias = "format", value_name = "LIST", value_delimiter = ',')]
     formats: Vec<TileFormat>,
     /// What pb files hold besides heights
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    layers: Vec<Layer>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = layer_names())]
+    layers: Vec<String>,
     /// Published fields for pb files to hold
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fields: Vec<String>,
@@ -73,14 +76,14 @@ pub struct Args {
     shard: shard::Args,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Layer {
-    Normals,
-    Biomes,
-    Objects,
-    Mesh,
-    /// Pack the heights
-    Packed,
+/// The names that `--layers` takes.
+fn layer_names() -> PossibleValuesParser {
+    let switches = Layer::SWITCHES.map(|layer| PossibleValue::new(layer.name()));
+    let others = [
+        PossibleValue::new(MESH),
+        PossibleValue::new(PACKED).help("Pack the heights"),
+    ];
+    PossibleValuesParser::new(switches.into_iter().chain(others))
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -138,38 +141,42 @@ impl Args {
         Plan::new(world, &self.area, tiles.chain(maps))
     }
 
-    fn layers(&self, format: TileFormat) -> Layers {
-        let has = |layer| self.layers.contains(&layer);
-        if format != TileFormat::Pb {
-            return Layers {
-                heights: format.height_encoding(),
-                ..Layers::default()
-            };
-        }
-        Layers {
-            heights: if has(Layer::Packed) {
-                HeightEncoding::Packed
-            } else {
-                HeightEncoding::F32
-            },
-            normals: has(Layer::Normals),
-            biomes: has(Layer::Biomes),
-            objects: has(Layer::Objects),
-            mesh: has(Layer::Mesh).then(MeshOptions::default),
-            fields: self.fields.clone(),
-        }
+    fn has(&self, layer: &str) -> bool {
+        self.layers.iter().any(|name| name == layer)
     }
 
+    fn layers(&self, format: TileFormat) -> Vec<Layer> {
+        if format != TileFormat::Pb {
+            return vec![format.heights()];
+        }
+        let heights = if self.has(PACKED) {
+            Layer::PackedHeights
+        } else {
+            Layer::Heights
+        };
+        let switched = Layer::SWITCHES
+            .into_iter()
+            .filter(|layer| self.has(layer.name()));
+        let mesh = self.has(MESH).then(MeshOptions::default);
+        Layer::list(
+            [heights].into_iter().chain(switched),
+            mesh,
+            self.fields.clone(),
+        )
+    }
+
+    /// What the folder's pb files hold. The first folders list these five layers even when they are
+    /// off, and any other only when it is on.
     fn pb_contents(&self) -> serde_json::Value {
-        let layers = self.layers(TileFormat::Pb);
-        serde_json::json!({
-            "packed": layers.heights == HeightEncoding::Packed,
-            "normals": layers.normals,
-            "biomes": layers.biomes,
-            "objects": layers.objects,
-            "mesh": layers.mesh.is_some(),
-            "fields": BTreeSet::from_iter(&layers.fields),
-        })
+        let mut contents = serde_json::json!({"fields": BTreeSet::from_iter(&self.fields)});
+        let always = [PACKED, "normals", "biomes", "objects", MESH];
+        for name in always
+            .into_iter()
+            .chain(self.layers.iter().map(String::as_str))
+        {
+            contents[name] = self.has(name).into();
+        }
+        contents
     }
 
     fn zooms(&self, world: &World) -> RangeInclusive<u32> {

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use crate::export::{Area, MapLayer, MapTile, tile_glb};
 use crate::grid::TileKey;
 use crate::http::TileFormat;
-use crate::service::{Layers, Tile};
+use crate::service::check_layers;
+use crate::tile::{Layer, Tile};
 use crate::world::World;
 
 /// The most files in a bake.
@@ -17,7 +18,7 @@ const MAX_FILES: u64 = 1_000_000_000;
 /// A kind of file.
 #[derive(Clone)]
 pub enum Content {
-    Tiles(TileFormat, Layers),
+    Tiles(TileFormat, Vec<Layer>),
     Map(MapLayer),
 }
 
@@ -156,7 +157,10 @@ impl File<'_> {
         let key @ TileKey { x, y, lod } = self.key;
         Ok(match self.content {
             Content::Tiles(TileFormat::Glb, _) => tile_glb(world, key, 1)?.into(),
-            Content::Tiles(format, layers) => format.encode(Tile::generate(world, key, layers)?),
+            Content::Tiles(format, layers) => {
+                check_layers(world, layers, "layers.")?;
+                format.encode(Tile::generate(world, key, layers)?)
+            }
             Content::Map(layer) => layer
                 .png(world, MapTile::new(lod, x as u32, y as u32)?)?
                 .into(),

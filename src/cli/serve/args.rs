@@ -9,6 +9,8 @@ use clap::{ValueHint, value_parser};
 use http::{HeaderValue, Uri};
 
 use super::logs;
+use super::resources::memory_limit;
+use crate::http::Address;
 use crate::server::{AccessFiles, Options};
 use crate::service::Config;
 
@@ -31,6 +33,9 @@ pub struct Args {
     /// Where to listen; port 0 takes a free one
     #[arg(long, env = "TERRAIN_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
     pub listen: String,
+    /// The URL at which clients reach the server, for the maps' TileJSON [default: each request's host]
+    #[arg(long, env = "TERRAIN_BASE_URL", value_name = "URL", value_parser = base_url)]
+    base_url: Option<String>,
     /// Refuse requests that set a seed or params
     #[arg(long, env = "TERRAIN_NO_OVERRIDES", value_parser = BoolishValueParser::new())]
     no_overrides: bool,
@@ -100,13 +105,13 @@ struct Security {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 struct Limits {
-    /// Memory for cached tiles [default: 512MiB, or less in a small container]
+    /// Memory for cached tiles, and for worlds under requests' seeds and params [default: 512MiB, or less in a small container]
     #[arg(long, env = "TERRAIN_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
     cache_size: Option<ByteSize>,
-    /// Memory for worlds under requests' seeds and params [default: 48MiB, or less likewise]
+    /// The most memory for those worlds [default: three quarters of the cache, and at least 48MiB]
     #[arg(long, env = "TERRAIN_WORLD_CACHE_SIZE", value_name = "SIZE", value_parser = size)]
     world_cache_size: Option<ByteSize>,
-    /// Memory for requests and unsent replies, at least 16MiB [default: 96MiB, or less likewise]
+    /// Memory for open calls and their messages, at least 16MiB [default: 96MiB, or less in a small container]
     #[arg(long, env = "TERRAIN_BUFFER_SIZE", value_name = "SIZE", value_parser = size)]
     buffer_size: Option<ByteSize>,
     /// Refuse work that would wait longer than this for a thread
@@ -140,7 +145,7 @@ struct Connections {
     )]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     max_connections: u32,
-    /// Close a connection that makes no call, or leaves a reply unread, for this long
+    /// Close a connection that makes no call, or takes none of a reply, for this long
     #[arg(
         long,
         env = "TERRAIN_IDLE_TIMEOUT",
@@ -162,7 +167,7 @@ struct Connections {
     #[arg(long, env = "TERRAIN_MAX_CONNECTION_AGE", value_name = "TIME")]
     #[arg(value_parser = positive_duration)]
     max_connection_age: Option<Duration>,
-    /// At shutdown, go on serving for this long after health has turned
+    /// At shutdown, go on serving for this long after health reports NOT_SERVING
     #[arg(
         long,
         env = "TERRAIN_DRAIN_DELAY",
@@ -188,7 +193,8 @@ impl Args {
         let size = |size: Option<ByteSize>, default| size.map_or(default, |size| size.as_u64());
         Config {
             cache_size: size(limits.cache_size, fitted.cache_size),
-            world_cache_size: size(limits.world_cache_size, fitted.world_cache_size),
+            world_cache_size: (limits.world_cache_size.map(|size| size.as_u64()))
+                .or(fitted.world_cache_size),
             buffer_size: size(limits.buffer_size, fitted.buffer_size as u64) as usize,
             max_queue_wait: limits.max_queue_wait,
             max_streams: limits.max_streams as usize,
@@ -210,6 +216,13 @@ impl Args {
         }
     }
 
+    pub(super) fn address(&self) -> Address {
+        let tls = self.security.tls_cert.is_some();
+        (self.base_url.as_deref()).map_or(Address::AsRequested { tls }, |url| {
+            Address::Base(url.into())
+        })
+    }
+
     pub(super) fn access_files(&self) -> AccessFiles {
         let security = &self.security;
         AccessFiles {
@@ -217,16 +230,6 @@ impl Args {
             client_ca: security.tls_client_ca.clone(),
             tokens: security.token_file.clone(),
         }
-    }
-}
-
-/// The container's memory limit, or else the machine's memory.
-fn memory_limit() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    match system.total_memory() {
-        0 => u64::MAX,
-        total => (system.cgroup_limits()).map_or(total, |limits| limits.total_memory),
     }
 }
 
@@ -250,6 +253,14 @@ pub fn positive_duration(text: &str) -> Result<Duration, String> {
         Duration::ZERO => Err("it must be more than zero".into()),
         duration => Ok(duration),
     }
+}
+
+fn base_url(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().trim_end_matches('/');
+    let is_base = |uri: Uri| matches!(uri.scheme_str(), Some("http" | "https"));
+    (text.parse().is_ok_and(is_base) && !text.contains(['?', '#']))
+        .then(|| text.into())
+        .ok_or("expected a URL with no query, such as https://example.com/terrain")
 }
 
 /// An origin as browsers send it: in lower case, with no path.

@@ -3,6 +3,7 @@
 mod args;
 mod logs;
 mod reload;
+mod resources;
 mod signals;
 mod worlds;
 
@@ -21,7 +22,7 @@ use signals::Signals;
 use worlds::Worlds;
 
 pub fn run(args: &Args) -> Result<()> {
-    logs::start(args.log_format, &args.log)?;
+    let log = logs::start(args.log_format, &args.log)?;
     warn_of_misspelt_variables();
     keep_memory_tight();
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -30,9 +31,10 @@ pub fn run(args: &Args) -> Result<()> {
         .enable_all()
         .build()
         .context("cannot start the threads")?;
-    let result = runtime.block_on(serve(args));
+    let result = runtime.block_on(serve(args, &log));
     // Whatever is still running has nobody waiting for it.
     runtime.shutdown_timeout(Duration::from_millis(50));
+    log.finish();
     result
 }
 
@@ -64,7 +66,9 @@ fn keep_memory_tight() {
     }
 }
 
-async fn serve(args: &Args) -> Result<()> {
+async fn serve(args: &Args, log: &logs::Log) -> Result<()> {
+    let mut options = args.options();
+    resources::fit_connections(&mut options);
     let files = args.access_files();
     let access_stamps = Stamps::take(files.paths());
     let access = files.load()?;
@@ -73,8 +77,10 @@ async fn serve(args: &Args) -> Result<()> {
     let config = args.config();
     let (threads, cache_bytes) = (config.threads, config.cache_size);
     let service = Service::new(config, worlds.all());
-    let routes = crate::http::router(service.clone(), files.identity.is_some());
-    let server = Server::new(service.clone(), routes, args.options());
+    log.dropped
+        .get_or_init(|| service.metrics().dropped_log_lines.clone());
+    let routes = crate::http::router(service.clone(), args.address());
+    let server = Server::new(service.clone(), routes, options);
     server.set_access(access);
 
     let listener = listen(&args.listen).await;

@@ -3,15 +3,33 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::worlds::Worlds;
-use crate::server::{AccessFiles, Server};
+use crate::server::{AccessError, AccessFiles, Server};
 use crate::service::{Service, release_memory};
 use crate::stamps::Stamps;
 use crate::world::World;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// Which files to read again, besides those that could not be read.
+#[derive(Clone, Copy)]
+pub enum Reload {
+    All,
+    Changed,
+    Nothing,
+}
+
+impl Reload {
+    pub fn covers(self, stamps: &mut Stamps) -> bool {
+        match self {
+            Self::All => true,
+            Self::Changed => stamps.have_changed() || stamps.is_retry_due(),
+            Self::Nothing => stamps.is_retry_due(),
+        }
+    }
+}
 
 pub struct Reloader {
     pub service: Service,
@@ -36,14 +54,14 @@ impl Reloader {
         // The compiler gets the stack that it has on the main thread.
         thread.stack_size(8 << 20).spawn(move || {
             loop {
-                let forced = match requests.recv_timeout(LOOK_EVERY) {
-                    Ok(()) => true,
-                    Err(RecvTimeoutError::Timeout) if watch => false,
-                    Err(RecvTimeoutError::Timeout) => continue,
+                let which = match requests.recv_timeout(LOOK_EVERY) {
+                    Ok(()) => Reload::All,
+                    Err(RecvTimeoutError::Timeout) if watch => Reload::Changed,
+                    Err(RecvTimeoutError::Timeout) => Reload::Nothing,
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
-                self.reload_access(forced);
-                if catch_unwind(AssertUnwindSafe(|| self.reload_worlds(forced))).is_err() {
+                self.reload_access(which);
+                if catch_unwind(AssertUnwindSafe(|| self.reload_worlds(which))).is_err() {
                     self.count(false);
                 }
             }
@@ -51,8 +69,8 @@ impl Reloader {
         Ok(sender)
     }
 
-    fn reload_worlds(&mut self, forced: bool) {
-        let Some(errors) = self.service.compiling(|| self.worlds.reload(forced)) else {
+    fn reload_worlds(&mut self, which: Reload) {
+        let Some(errors) = self.worlds.reload(which, &self.service) else {
             return;
         };
         let names = |worlds: &[World]| {
@@ -62,14 +80,12 @@ impl Reloader {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let (old, new) = (self.service.worlds(), self.worlds.all());
+        let old = self.service.worlds();
+        self.service.set_worlds(self.worlds.all());
+        let new = self.service.worlds();
         if names(&old) != names(&new) {
-            tracing::info!(
-                worlds = names(&new),
-                "the worlds have changed; the first is the default"
-            );
+            tracing::info!(worlds = names(&new), "the worlds have changed");
         }
-        self.service.set_worlds(new);
         (self.service.metrics().broken_worlds).set(self.worlds.broken() as i64);
         release_memory();
         self.count(errors.is_empty());
@@ -78,13 +94,17 @@ impl Reloader {
         }
     }
 
-    fn reload_access(&mut self, forced: bool) {
+    fn reload_access(&mut self, which: Reload) {
         let paths = self.files.paths();
-        if paths.is_empty() || !(forced || self.access_stamps.have_changed()) {
+        if paths.is_empty() || !which.covers(&mut self.access_stamps) {
             return;
         }
         self.access_stamps = Stamps::take(paths);
+        let began = Instant::now();
         let errors = self.server.reload_access(&self.files);
+        if errors.iter().any(AccessError::is_read_failure) {
+            self.access_stamps.retry_later(began);
+        }
         self.count(errors.is_empty());
         if errors.is_empty() {
             tracing::info!("reloaded tokens and certificates");

@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Error, Result, anyhow, bail};
 use rayon::prelude::*;
 
+use super::reload::Reload;
 use crate::cli::args::Source;
+use crate::service::Service;
 use crate::stamps::Stamps;
 use crate::world::{World, WorldError, builtin};
 
@@ -57,18 +60,20 @@ impl Worlds {
         self.0.iter().map(|group| group.broken).sum()
     }
 
-    /// Reads again the files that have changed, or all if `forced`. A broken one keeps its old
+    /// Reads again some of the files. A broken one keeps its old
     /// world. Returns what went wrong, or `None` if nothing was read.
-    pub fn reload(&mut self, forced: bool) -> Option<Vec<Error>> {
+    pub fn reload(&mut self, which: Reload, service: &Service) -> Option<Vec<Error>> {
         let mut errors: Option<Vec<Error>> = None;
         for n in 0..self.0.len() {
             let group = &mut self.0[n];
             let is_builtin = matches!(group.origin, Origin::Builtin(_));
-            if is_builtin || !(forced || group.stamps.have_changed()) {
+            if is_builtin || !which.covers(&mut group.stamps) {
                 continue;
             }
             let old = group.worlds.clone();
-            errors.get_or_insert_default().extend(group.read());
+            errors
+                .get_or_insert_default()
+                .extend(service.compiling(|| group.read()));
             if let Err(clash) = self.check_names() {
                 errors.get_or_insert_default().push(clash);
                 self.0[n].worlds = old;
@@ -144,12 +149,18 @@ impl Group {
         let known = std::mem::take(&mut self.files).into_iter();
         self.stamps = Stamps::take(known.chain(self.origin.path().cloned()));
         let (mut worlds, mut errors) = (Vec::new(), Vec::new());
+        let began = Instant::now();
         for result in self.origin.read() {
             let files = result.as_ref().map_or_else(WorldError::files, World::files);
             self.files.extend_from_slice(files);
             match result {
                 Ok(world) => worlds.push(world),
-                Err(error) => errors.push(error.into()),
+                Err(error) => {
+                    if error.is_read_failure() {
+                        self.stamps.retry_later(began);
+                    }
+                    errors.push(error.into());
+                }
             }
         }
         if let (Some(path), 0) = (self.origin.path(), worlds.len() + errors.len()) {

@@ -1,6 +1,7 @@
 //! A graph's outputs as instructions over blocks of samples, and running them.
 //!
-//! A program is immutable and shared. Its registers live in per-thread scratch.
+//! A program is immutable and shared. Its registers live in per-thread scratch. If the thread is
+//! interrupted, it stops at its next block and leaves the rest of its outputs as they were.
 
 mod allocate;
 mod direct;
@@ -15,6 +16,7 @@ use self::machine::{Buffer, Machine, Window};
 use super::cost::Work;
 use super::graph::{Graph, Id, Op, Shape};
 use super::routine::Routine;
+use crate::interrupt;
 use crate::kernel::block::{All, copy_rows};
 use crate::kernel::pointwise::{Narrow, Pointwise, Wide};
 use crate::kernel::positions::MAX_ROWS;
@@ -199,6 +201,9 @@ impl Program {
                     let height = machine.set(code.position[1], &ys[panel_y.clone()]);
                     machine.run(&code.rows, &Window::flat(height));
                     for window in blocks(width, panel_y.len(), most_samples) {
+                        if interrupt::is_requested() {
+                            return;
+                        }
                         machine.run(&code.samples, &window);
                         let (column, row) = (
                             panel_x.start + window.columns.start,
@@ -244,6 +249,9 @@ impl Program {
             for (position, block) in
                 blocks.chain(rest.iter().map(|[x, y]| ([&x[..], y], whole..xs.len())))
             {
+                if interrupt::is_requested() {
+                    return;
+                }
                 let window = Window::points(position);
                 machine.run(&code.samples, &window);
                 fault = fault.or(deliver(

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::expr::bounds::Bounds;
 use crate::expr::cost::Cost;
 use crate::expr::program::Program;
+use crate::interrupt;
 use crate::kernel::b_spline::{self, Taps};
 use crate::kernel::positions::Positions;
 
@@ -152,7 +153,7 @@ impl Coarse {
             lines: lines.clone(),
             values: self.evaluate(&xs, &ys),
         });
-        if patch.values.len() <= MAX_KEPT_VALUES {
+        if patch.values.len() <= MAX_KEPT_VALUES && !interrupt::is_requested() {
             KEPT.with_borrow_mut(|kept| {
                 kept.retain(|old| old.owner != self.id);
                 kept.drain(..kept.len().saturating_sub(KEPT_PATCHES - 1));

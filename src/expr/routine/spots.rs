@@ -8,6 +8,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use crate::expr::bounds::Bounds;
 use crate::expr::cost::Cost;
 use crate::expr::program::Program;
+use crate::interrupt;
 use crate::kernel::hash::Seed;
 use crate::kernel::places::{Cone, MAX_DARTS, cones, spaced_darts};
 use crate::kernel::positions::Positions;
@@ -104,6 +105,9 @@ impl Spots {
         recent: &mut Recent,
         out: &mut [f32],
     ) {
+        if interrupt::is_requested() {
+            return out.fill(0.0);
+        }
         let extent = positions.extent(out.len());
         let regions = self.regions_around(extent);
         let is_sparse = is_sparse || regions > MAX_CACHED_REGIONS;
@@ -178,7 +182,11 @@ impl Spots {
         {
             return cones.clone();
         }
-        let cones = self.choose(key);
+        // Cones that were chosen from interrupted values must never reach the cache.
+        let cones = (!interrupt::is_requested()).then(|| self.choose(key));
+        let Some(cones) = cones.filter(|_| !interrupt::is_requested()) else {
+            return Arc::default();
+        };
         let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
         if cache.bytes > Self::CACHE_BYTES {
             cache.regions.clear();

@@ -79,7 +79,7 @@ impl Ground<'_> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn find(&self, search: &Search) -> Result<Option<Found>, QueryError> {
-        search.check(self.world.layout().spacing)?;
+        search.check(self.snapshot.layout().spacing)?;
         scan::run(*self, search)
     }
 }

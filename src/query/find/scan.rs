@@ -9,17 +9,17 @@ use crate::query::area::Rect;
 use crate::query::error::{check_count, invalid};
 use crate::query::samples::{CORNERS, Index, Samples, normal, offset};
 use crate::query::{Ground, QueryError};
-use crate::world::{Output, Sampler, World};
+use crate::world::{Output, Sampler, Snapshot};
 
 /// Samples along the side of the blocks that a search takes one at a time, nearest first.
 const BLOCK: i64 = 64;
 
 pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError> {
     let mut scan = Scan {
-        world: ground.world,
+        ground: ground.snapshot,
         search,
         samples: Samples::new(ground, 64),
-        biomes: BiomeFilter::new(ground.world, &search.biomes)?,
+        biomes: BiomeFilter::new(ground.snapshot, &search.biomes)?,
         best: None,
         sieve: Sieve::default(),
         heights: Vec::new(),
@@ -27,7 +27,7 @@ pub fn run(ground: Ground, search: &Search) -> Result<Option<Found>, QueryError>
     };
     let [least, most] = bounds(search.min_height, search.max_height);
     let is_past = |[low, high]: [f32; 2]| f64::from(high) < least || f64::from(low) > most;
-    if ground.world.height_range().is_some_and(is_past) {
+    if ground.snapshot.height_range().is_some_and(is_past) {
         return Ok(None);
     }
     for (distance, grid) in scan.blocks()? {
@@ -51,7 +51,7 @@ fn bounds(min: Option<f64>, max: Option<f64>) -> [f64; 2] {
 struct Rank(f32, f64, i64, i64);
 
 struct Scan<'a> {
-    world: &'a World,
+    ground: Snapshot<'a>,
     search: &'a Search,
     samples: Samples<'a>,
     biomes: Option<BiomeFilter>,
@@ -155,7 +155,7 @@ impl Scan<'_> {
             Goal::Nearest if search.min_height.or(search.max_height).is_none() => return Ok(()),
             Goal::Nearest => {}
         }
-        read(self.world, &mut self.samples, grid, &mut self.heights)?;
+        read(self.ground, &mut self.samples, grid, &mut self.heights)?;
         self.sieve.heights(&self.heights, [least, most]);
         Ok(())
     }
@@ -202,12 +202,12 @@ impl Scan<'_> {
                 height,
                 ..*grid
             };
-            return read(self.world, &mut self.samples, &wider, &mut self.corners[0]);
+            return read(self.ground, &mut self.samples, &wider, &mut self.corners[0]);
         }
         for (heights, &corner) in self.corners.iter_mut().zip(&CORNERS) {
             let [x0, y0] = offset([grid.x0, grid.y0], corner);
             read(
-                self.world,
+                self.ground,
                 &mut self.samples,
                 &Grid { x0, y0, ..*grid },
                 heights,
@@ -226,7 +226,7 @@ impl Scan<'_> {
             width: 2,
             height: 2,
         };
-        read(self.world, &mut self.samples, &cell, &mut self.heights)?;
+        read(self.ground, &mut self.samples, &cell, &mut self.heights)?;
         let corners = self.heights.as_chunks().0[0];
         // The filter read the triangle on the cell's southern edge.
         let (y, v) = at_least(&layout, row, 0.0);
@@ -260,7 +260,7 @@ fn at_least(layout: &Layout, index: i64, share: f64) -> (f64, f64) {
 
 /// A grid's heights: from a cached tile if one holds them all, else from the world.
 fn read(
-    world: &World,
+    ground: Snapshot,
     samples: &mut Samples,
     grid: &Grid,
     heights: &mut Vec<f32>,
@@ -278,7 +278,7 @@ fn read(
         }
         return samples.meter.spend(grid.samples() as f64);
     }
-    evaluate(world.height(), samples, grid, heights)
+    evaluate(ground.height(), samples, grid, heights)
 }
 
 fn evaluate(
@@ -302,13 +302,18 @@ struct BiomeFilter {
 }
 
 impl BiomeFilter {
-    fn new(world: &World, names: &[String]) -> Result<Option<Self>, QueryError> {
+    fn new(ground: Snapshot, names: &[String]) -> Result<Option<Self>, QueryError> {
         if names.is_empty() {
             return Ok(None);
         }
-        let sampler = world.sampler(&[Output::Biome]);
+        let sampler = ground.sampler(&[Output::Biome]);
         let sampler = sampler.map_err(|why| invalid("biomes", why))?;
-        let known: Vec<_> = world.biomes().iter().map(|biome| &*biome.name).collect();
+        let known: Vec<_> = ground
+            .world()
+            .biomes()
+            .iter()
+            .map(|biome| &*biome.name)
+            .collect();
         check_count("biomes", names.len(), 256)?;
         let mut allowed = [false; 256];
         for (n, name) in names.iter().enumerate() {

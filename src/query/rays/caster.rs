@@ -7,9 +7,10 @@
 
 use std::ops::Range;
 
-use super::Hit;
 use super::path::{Crossing, Path};
+use super::{Hit, MAX_RAY_CELLS};
 use crate::query::QueryError;
+use crate::query::error::invalid;
 use crate::query::samples::{CORNERS, Index, Samples, offset};
 use crate::tile::Heightmap;
 
@@ -27,6 +28,10 @@ pub(super) struct Caster<'a> {
     waiting: Vec<Flight>,
     crossings: Vec<Crossing>,
     corners: Vec<Index>,
+    /// The place among all the query's rays of the first that is being cast.
+    first_ray: usize,
+    /// The cells that all rays have crossed without a hit.
+    cells_crossed: f64,
 }
 
 /// A ray on its way.
@@ -36,6 +41,8 @@ struct Flight {
     path: Path,
     /// The most cells that it gathers next.
     batch: usize,
+    /// The cells that it had crossed before it gathered.
+    counted: f64,
     /// Which of the caster's are its own.
     crossings: Range<usize>,
     first_corner: usize,
@@ -48,15 +55,19 @@ impl<'a> Caster<'a> {
             waiting: Vec::new(),
             crossings: Vec::new(),
             corners: Vec::new(),
+            first_ray: 0,
+            cells_crossed: 0.0,
         }
     }
 
     /// Casts some rays side by side, so that short ones share each run of the world's program.
     pub fn cast(
         &mut self,
+        first_ray: usize,
         paths: impl Iterator<Item = Option<Path>>,
         hits: &mut [Option<Hit>],
     ) -> Result<(), QueryError> {
+        self.first_ray = first_ray;
         for (number, path) in paths.enumerate() {
             if let Some(path) = path {
                 hits[number] = self.advance(number, path, FIRST_BATCH)?;
@@ -67,7 +78,9 @@ impl<'a> Caster<'a> {
             self.crossings.clear();
             self.corners.clear();
             for flight in std::mem::take(&mut self.waiting) {
-                if hits[flight.number].is_none() {
+                let hit = hits[flight.number];
+                self.count_cells(flight.number, &flight.path, hit, flight.counted)?;
+                if hit.is_none() {
                     let batch = (2 * flight.batch + 1).min(LARGEST_BATCH);
                     hits[flight.number] = self.advance(flight.number, flight.path, batch)?;
                 }
@@ -86,6 +99,7 @@ impl<'a> Caster<'a> {
         let tile_cells = i64::from(self.samples.layout.tile_cells);
         let cell_ns = 2.0 * self.samples.point_ns() + GATHER_NS;
         while !path.ended() {
+            let counted = path.cells_crossed(None);
             let (tile, _) = self.samples.locate(path.crossing().cell);
             let first = tile.map(|index| index * tile_cells);
             let exit = path.exit(first, first.map(|index| index + tile_cells));
@@ -97,6 +111,7 @@ impl<'a> Caster<'a> {
                     number,
                     path,
                     batch,
+                    counted,
                     crossings: start..self.crossings.len(),
                     first_corner,
                 });
@@ -104,11 +119,32 @@ impl<'a> Caster<'a> {
             };
             let (hit, steps) = cross_tile(&mut path, heightmap, first, exit);
             self.samples.meter.spend(steps as f64 * CELL_NS)?;
+            self.count_cells(number, &path, hit, counted)?;
             if hit.is_some() {
                 return Ok(hit);
             }
         }
         Ok(None)
+    }
+
+    /// Counts the cells that a ray has crossed beyond those `counted`. The count ends at the hit,
+    /// so it is the same with tiles as without.
+    fn count_cells(
+        &mut self,
+        number: usize,
+        path: &Path,
+        hit: Option<Hit>,
+        counted: f64,
+    ) -> Result<(), QueryError> {
+        self.cells_crossed += path.cells_crossed(hit.map(|hit| hit.distance)) - counted;
+        if self.cells_crossed <= MAX_RAY_CELLS as f64 {
+            return Ok(());
+        }
+        let field = format_args!("rays[{}].max_distance", self.first_ray + number);
+        let problem = format_args!(
+            "the rays have crossed more than the limit of {MAX_RAY_CELLS} cells; send shorter or fewer rays"
+        );
+        Err(invalid(field, problem))
     }
 
     /// Notes the corners that each cell does not share with the last along an edge.

@@ -11,7 +11,8 @@ use super::{Ground, QueryError};
 
 /// The most rays in one query.
 pub const MAX_RAYS: usize = 50_000;
-/// The most cells that one query's rays may cross while within the world's height range.
+/// The most cells that one query's rays may cross before they hit or end, while they are within the
+/// world's height range.
 pub const MAX_RAY_CELLS: u64 = 1 << 26;
 
 /// The rays that are cast side by side.
@@ -66,22 +67,17 @@ impl Ground<'_> {
         check_count("rays", rays.len(), MAX_RAYS)?;
         let mut caster = Caster::new(Samples::new(*self, 4 * rays.len()));
         caster.samples.meter.spend(rays.len() as f64 * 100.0)?;
-        let (layout, range) = (self.world.layout(), self.world.height_range());
-        let mut cells = 0.0;
         for (n, ray) in rays.iter().enumerate() {
             ray.check(n)?;
-            cells += Path::new(ray, layout, range).map_or(0.0, |path| path.cells());
-            if cells > MAX_RAY_CELLS as f64 {
-                let problem = format_args!(
-                    "the rays up to this one cross {cells:.0} cells, past the limit of \
-                     {MAX_RAY_CELLS}; send shorter or fewer rays"
-                );
-                return Err(invalid(format_args!("rays[{n}].max_distance"), problem));
-            }
         }
+        let (layout, range) = (self.snapshot.layout(), self.snapshot.height_range());
         let (mut hits, mut done) = (vec![None; rays.len()], 0);
         for (wave, hits) in rays.chunks(WAVE).zip(hits.chunks_mut(WAVE)) {
-            caster.cast(wave.iter().map(|ray| Path::new(ray, layout, range)), hits)?;
+            caster.cast(
+                done,
+                wave.iter().map(|ray| Path::new(ray, layout, range)),
+                hits,
+            )?;
             done += wave.len();
             caster.samples.meter.check_pace(done, rays.len())?;
         }

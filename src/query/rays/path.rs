@@ -21,7 +21,8 @@ pub struct Path {
     /// Of unit length.
     direction: [f64; 3],
     axes: [Axis; 2],
-    /// Where the ray entered the current cell, and where it ends.
+    /// Where it starts, where it entered the current cell, and where it ends.
+    start: f64,
     t: f64,
     end: f64,
     ended: bool,
@@ -63,6 +64,7 @@ impl Path {
                 origin: ray.origin,
                 direction,
                 axes,
+                start,
                 t: start,
                 end,
                 ended: false,
@@ -70,11 +72,13 @@ impl Path {
         })
     }
 
-    /// About how many cells are left.
-    pub fn cells(&self) -> f64 {
-        self.cells_until(self.end)
+    /// How many cells lie between its start and `t`, or its present place, counted east-west plus
+    /// north-south.
+    pub fn cells_crossed(&self, t: Option<f64>) -> f64 {
+        (t.unwrap_or(self.t) - self.start) * (self.axes[0].speed.abs() + self.axes[1].speed.abs())
     }
 
+    /// About how many cells it crosses from here to `t`.
     pub fn cells_until(&self, t: f64) -> f64 {
         (t - self.t) * (self.axes[0].speed.abs() + self.axes[1].speed.abs()) + 1.0
     }

@@ -17,7 +17,9 @@ const RANKINGS_PER_VOTE: usize = 8;
 pub struct Delivery {
     layout: Layout,
     loaded: HashSet<TileKey>,
-    /// Wanted tiles that are not loaded, by the start of their [`span`]. They never overlap.
+    /// Loaded tiles that must be loaded again if they are wanted.
+    pub outdated: HashSet<TileKey>,
+    /// Wanted tiles that are not loaded, or are outdated, by the start of their [`span`]. They never overlap.
     waiting: BTreeMap<u128, Waiting>,
     /// The same tiles, by rank.
     queue: BTreeSet<(u64, TileKey)>,
@@ -39,6 +41,7 @@ impl Delivery {
         Self {
             layout,
             loaded: HashSet::new(),
+            outdated: HashSet::new(),
             waiting: BTreeMap::new(),
             queue: BTreeSet::new(),
             stale: BTreeSet::new(),
@@ -58,7 +61,7 @@ impl Delivery {
                 self.stale.insert(key);
             }
         }
-        if leaves.work == 0 && leaves.added.is_empty() {
+        if leaves.work == 0 && leaves.added.is_empty() && view.have.is_empty() {
             return;
         }
         let (layout, viewers) = (self.layout, Nearest::new(view.viewers));
@@ -72,9 +75,10 @@ impl Delivery {
             });
             self.queue = ranked.collect();
         }
-        for &key in &leaves.added {
+        let again = view.have.iter().filter(|&&key| demand.wants(key));
+        for &key in leaves.added.iter().chain(again) {
             self.stale.remove(&key);
-            if !self.loaded.contains(&key) {
+            if !self.loaded.contains(&key) || self.outdated.contains(&key) {
                 let (rank, replaces) = (rank(key), Vec::new());
                 self.queue.insert((rank, key));
                 self.waiting.insert(
@@ -98,13 +102,17 @@ impl Delivery {
             let last = self.waiting.range_mut(..ground.end).next_back();
             match last.filter(|(_, tile)| span(tile.key).end > ground.start) {
                 Some((_, replacement)) => replacement.replaces.push(key),
-                None if self.loaded.remove(&key) => return Some(Step::Unload(key)),
+                None if self.loaded.remove(&key) => {
+                    self.outdated.remove(&key);
+                    return Some(Step::Unload(key));
+                }
                 None => {}
             }
         }
         let &(_, key) = self.queue.first()?;
         self.stop_waiting(key);
         self.loaded.insert(key);
+        self.outdated.remove(&key);
         Some(Step::Load(key))
     }
 
@@ -122,7 +130,8 @@ impl Delivery {
         let each_waiting = size_of::<(u128, Waiting)>() + size_of::<(u64, TileKey)>();
         // B-tree nodes are about half full.
         2 * self.waiting.len() * each_waiting
-            + (self.loaded.capacity() + 2 * self.stale.len()) * size_of::<TileKey>()
+            + (self.loaded.capacity() + self.outdated.capacity() + 2 * self.stale.len())
+                * size_of::<TileKey>()
     }
 }
 

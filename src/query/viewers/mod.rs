@@ -115,6 +115,12 @@ impl Viewers {
         Ok(())
     }
 
+    /// Says that these tiles of the next view's `have` may be out of date, so that those which are
+    /// needed are loaded again.
+    pub fn mark_outdated(&mut self, keys: &[TileKey]) {
+        self.delivery.outdated.extend(keys);
+    }
+
     /// Unloads that are due, then loads, nearest to a viewer first, then [`Step::CaughtUp`].
     pub fn next_step(&mut self) -> Option<Step> {
         let step = self.delivery.next_step(&self.demand);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use tempfile::TempDir;
-use terrain::world::World;
+use terrain::world::{Bundle, World};
 
 use super::{at_points, bits, on_grid, square, world};
 
@@ -305,4 +305,59 @@ fn each_way_of_reading_an_image_counts_as_a_copy() {
         .with(&terrain::world::Overrides { seed: None, params })
         .unwrap();
     assert!(other.memory() > world.memory());
+}
+
+#[test]
+fn a_bundle_gives_the_same_world_as_a_folder_with_no_disk() {
+    let image = png(&[9, 200, 30, 90], png::Compression::Fast);
+    let files: [(&str, &[u8]); 4] = [
+        ("game/main.toml", b"include = ['parts\\land.toml', './parts/../../common.toml']\nfields.height = 'land + lift'"),
+        ("game/parts/land.toml", "include = ['../../common.toml']\nfields.land = \"image('caf\u{e9}.png', x, y)\"".as_bytes()),
+        ("game/parts/cafe\u{301}.png", &image),
+        ("common.toml", b"fields.lift = 'perlin(x, y, 9)'"),
+    ];
+    // The folder is deleted once this has loaded.
+    let from_disk = open(&files).unwrap();
+    let mut by_hand = Bundle::new(files[0].0, files[0].1);
+    files
+        .iter()
+        .for_each(|(name, bytes)| by_hand.insert(name, *bytes));
+    let terrain = |world: &World| {
+        (
+            world.name().to_owned(),
+            world.fingerprint(),
+            bits(&on_grid(world, &square(-1.0, 0.3, 9))),
+        )
+    };
+    for bundle in [from_disk.bundle(), by_hand] {
+        let world = World::from_bundle(&bundle).unwrap();
+        assert_eq!(terrain(&world), terrain(&from_disk));
+        assert_eq!((bundle.files().count(), world.files().len()), (4, 0));
+    }
+}
+
+#[test]
+fn a_bundle_never_reads_the_disk() {
+    let folder = folder(&[("part.toml", b"fields.height = '1'")]);
+    let text = format!("include = [{:?}]", folder.path().join("part.toml"));
+    let error = World::from_bundle(&Bundle::new("main.toml", text.as_bytes())).unwrap_err();
+    assert!(
+        error.to_string().contains("not in the world's bundle"),
+        "{error}"
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_included_under_two_names_is_in_the_bundle_once() {
+    let folder = folder(&[
+        ("main.toml", b"include = ['a.toml', 'b.toml']"),
+        ("a.toml", b"fields.height = 'x'"),
+    ]);
+    std::os::unix::fs::symlink("a.toml", folder.path().join("b.toml")).unwrap();
+    let world = World::open(folder.path().join("main.toml")).unwrap();
+    assert_eq!(
+        World::from_bundle(&world.bundle()).unwrap().fingerprint(),
+        world.fingerprint()
+    );
 }

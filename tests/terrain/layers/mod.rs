@@ -14,6 +14,7 @@ mod objects;
 mod rasters;
 mod regions;
 mod template;
+mod together;
 mod worlds;
 
 /// Ground that is steep in places and flat in others.

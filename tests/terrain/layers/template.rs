@@ -11,7 +11,7 @@ const SIDE: usize = 200;
 /// Metres.
 const PIXEL: f64 = 8.0;
 
-static TEMPLATE: LazyLock<Template> = LazyLock::new(|| Template::build(&small(), Seed(1)));
+static TEMPLATE: LazyLock<Template> = LazyLock::new(|| Template::new(&small(), Seed(1)));
 
 fn small() -> Settings {
     Settings {
@@ -42,7 +42,7 @@ fn metres_apart(a: usize, b: usize) -> f64 {
 
 #[test]
 fn without_a_warp_each_place_belongs_to_its_nearest_site() {
-    let template = Template::build(
+    let template = Template::new(
         &Settings {
             warp: 0.0,
             ..small()
@@ -50,6 +50,7 @@ fn without_a_warp_each_place_belongs_to_its_nearest_site() {
         Seed(2),
     );
     assert_eq!(template.sites().len(), 500);
+    let sites = template.sites();
     for (n, region) in layer(&template, "region")
         .into_iter()
         .enumerate()
@@ -57,7 +58,7 @@ fn without_a_warp_each_place_belongs_to_its_nearest_site() {
     {
         let square =
             |[x, y]: [f64; 2]| (x - centre(n % SIDE)).powi(2) + (y - centre(n / SIDE)).powi(2);
-        let nearest = (0..500).min_by_key(|&id| square(template.sites()[id]) as u64);
+        let nearest = (0..500).min_by_key(|&id| square(sites[id]) as u64);
         assert_eq!(Some(region as usize), nearest);
     }
 }
@@ -131,7 +132,7 @@ fn a_range_is_one_long_chain() {
             continents: 1,
             ..small()
         };
-        let mountains = layer(&Template::build(&settings, Seed(seed)), "mountains");
+        let mountains = layer(&Template::new(&settings, Seed(seed)), "mountains");
         let high: Vec<_> = (0..SIDE * SIDE).filter(|&n| mountains[n] > 0.15).collect();
         let chain = flood(SIDE, high[high.len() / 2], |n| mountains[n] > 0.02);
         assert!(high.iter().filter(|n| chain.contains(n)).count() > high.len() * 9 / 10);
@@ -179,7 +180,7 @@ fn the_origin_is_land_and_past_the_edge_lies_open_sea() {
             continents,
             ..small()
         };
-        let template = Template::build(&settings, Seed(seed));
+        let template = Template::new(&settings, Seed(seed));
         assert!(at(&template, "coast", 0.0, 0.0) > 0.0, "seed {seed}");
         for along in (-20..=20).map(|step| f64::from(step) * 45.0) {
             for (x, y) in [(along, 850.0), (-1e9, along), (850.0, along), (along, -1e9)] {
@@ -197,7 +198,7 @@ fn the_origin_is_land_and_past_the_edge_lies_open_sea() {
 
 #[test]
 fn a_world_may_be_all_sea() {
-    let template = Template::build(
+    let template = Template::new(
         &Settings {
             land: 0.0,
             ..small()
@@ -216,11 +217,11 @@ fn threads_and_instruction_sets_change_nothing() {
             .build()
             .unwrap()
     };
-    let build = || Template::build(&small(), Seed(1));
-    assert!(all(&pool(5).install(build)) == all(&TEMPLATE));
+    let build = || all(&Template::new(&small(), Seed(1)));
+    assert!(pool(5).install(build) == all(&TEMPLATE));
     for set in InstructionSet::available() {
         assert!(
-            all(&pool(1).install(|| set.scope(build))) == all(&TEMPLATE),
+            pool(1).install(|| set.scope(build)) == all(&TEMPLATE),
             "{set}"
         );
     }

@@ -122,3 +122,19 @@ fn a_heightmap_of_another_tile_is_ignored() {
         5.0
     );
 }
+
+#[test]
+fn a_small_budget_refuses_far_points_that_share_no_spots() {
+    let world = world("", "spots(x, y, 1024, 64, 1, 1000, 1024)");
+    let ground = Ground::new(&world).with_budget(std::time::Duration::from_millis(1));
+    let heights = |apart: f64| {
+        let x: Vec<_> = (0..500).map(|n| apart * f64::from(n)).collect();
+        ground
+            .heights(&x, &[0.0; 500], HeightMode::Exact, false)
+            .map(drop)
+    };
+    assert_eq!(
+        [heights(0.1), heights(1e4)],
+        [Ok(()), Err(terrain::query::QueryError::OverBudget)]
+    );
+}

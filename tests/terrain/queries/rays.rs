@@ -236,3 +236,14 @@ fn a_point_is_in_sight_of_itself_unless_it_is_buried() {
     let hit = |z| Ground::new(&world).cast_ray(&Ray::between([1.0, 2.0, z], [1.0, 2.0, z]));
     assert!(hit(6.0).unwrap().is_none() && hit(4.0).unwrap().is_some());
 }
+
+#[test]
+fn only_the_cells_up_to_a_hit_count_towards_the_limit() {
+    let world = world("height_range = [0, 9]", "if(x > 100, 9, 0)");
+    let endless = vec![ray([0.0, 0.0, 1.0], [1.0, 0.0, 0.0], f64::INFINITY); 1000];
+    let hits = Ground::new(&world).cast_rays(&endless).unwrap();
+    assert!(
+        hits.iter()
+            .all(|hit| (100.0..101.0).contains(&hit.unwrap().distance))
+    );
+}

@@ -173,7 +173,7 @@ async fn bad_fields_rays_and_searches_are_refused() {
 async fn what_a_world_cannot_give_is_a_failed_precondition() {
     let server = start().await;
     let text = "tile_cells = 8\n[fields]\nheight = \"1 / (x - 12)\"";
-    server.service.set_worlds(vec![world("pole", text)]);
+    server.service.set_worlds(vec![world("isle", text)]);
     let mut api = server.api().await;
     let u16 = with_layers("", |l| l.set_height_encoding(HeightEncoding::U16));
     assert_fails(
@@ -200,10 +200,10 @@ async fn broken_framing_fails_only_its_call() {
     let mut bare = Bare::connect(server.address).await;
     let good = framed(&plain_tile(0));
     for (method, body, code) in [
-        ("GetTile", vec![], Code::Internal),
+        ("GetTile", vec![], Code::Unimplemented),
         ("GetTile", good[..3].into(), Code::Internal),
         ("GetTile", good[..7].into(), Code::Internal),
-        ("GetTile", good.repeat(2), Code::Internal),
+        ("GetTile", good.repeat(2), Code::Unimplemented),
         ("GetTile", vec![1, 0, 0, 0, 0], Code::Internal),
         ("GetTile", vec![0, 255, 255, 255, 255], InvalidArgument),
         ("GetTile", vec![0, 0, 0, 0, 1, 255], InvalidArgument),
@@ -213,8 +213,8 @@ async fn broken_framing_fails_only_its_call() {
         let (_, status) = finish(bare.call(method, &[], body).await).await;
         assert_eq!(status.code(), code, "{status}");
     }
-    let gzip = bare
-        .call("GetTile", &[("grpc-encoding", "gzip")], good)
+    let snappy = bare
+        .call("GetTile", &[("grpc-encoding", "snappy")], good)
         .await;
-    assert_eq!(finish(gzip).await.1.code(), Code::Unimplemented);
+    assert_eq!(finish(snappy).await.1.code(), Code::Unimplemented);
 }

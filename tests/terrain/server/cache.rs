@@ -16,15 +16,18 @@ async fn with_cache(cache_size: u64) -> Running {
 }
 
 #[tokio::test]
-async fn simultaneous_misses_of_one_tile_make_it_once_and_take_one_place_in_the_queue() {
-    let server = start().await;
+async fn simultaneous_misses_of_one_tile_make_it_once_and_do_not_fill_the_queue() {
+    // The queue has room for eight jobs.
+    let config = Config {
+        max_queue_wait: std::time::Duration::from_micros(80),
+        ..config()
+    };
+    let server = start_with(config, Options::default()).await;
     let busy = server.occupy_worker().await;
     let api = server.api().await;
     let call = |mut api| tokio::spawn(async move { tile(&mut api, plain_tile(4)).await });
     let calls: Vec<_> = (0..20).map(|_| call(api.clone())).collect();
-    let all_are_open = async || server.metric("in_flight_bytes") >= 20.0 * 4096.0;
-    eventually("twenty open calls", all_are_open).await;
-    assert_eq!(server.metric("queued_jobs"), 1.0);
+    server.until_metric("queued_jobs", 20.0).await;
     drop(busy);
     let tiles: Vec<_> = join_all(calls).await.into_iter().flatten().collect();
     assert!(tiles.len() == 20 && tiles.iter().all(|tile| *tile == tiles[0]));
@@ -54,13 +57,44 @@ async fn a_waiter_does_not_share_the_first_callers_cancellation() {
     let first = tokio::spawn(async move { tile(&mut first, plain_tile(4)).await });
     server.until_metric("queued_jobs", 1.0).await;
     let second = tokio::spawn(async move { tile(&mut second, plain_tile(4)).await });
-    let both_are_open = async || server.metric("in_flight_bytes") >= 2.0 * 4096.0;
-    eventually("two open calls", both_are_open).await;
+    server.until_metric("queued_jobs", 2.0).await;
     first.abort();
     let cancelled = r#"calls_total{method="GetTile",status="CANCELLED"}"#;
     server.until_metric(cancelled, 1.0).await;
     drop(busy);
     assert_eq!(second.await.unwrap().key, Some(key(4, 0)));
+}
+
+#[tokio::test]
+async fn a_shared_miss_is_made_at_the_earliest_of_its_callers_turns() {
+    let server = start().await;
+    let busy = server.occupy_worker().await;
+    let (greedy, polite) = (server.api().await, server.api().await);
+    let call = |mut api, x| tokio::spawn(async move { tile(&mut api, plain_tile(x)).await });
+    let _backlog: Vec<_> = (0..399).map(|x| call(greedy.clone(), x)).collect();
+    server.until_metric("queued_jobs", 399.0).await;
+    let last = call(greedy, 399);
+    server.until_metric("queued_jobs", 400.0).await;
+    let shared = call(polite, 399);
+    // This job's turn comes long before the end of the backlog, and it keeps the only worker.
+    let ((_release, released), service) =
+        (std::sync::mpsc::channel::<()>(), server.service.clone());
+    tokio::spawn(async move {
+        let (client, cost) = (
+            terrain::service::Client::default(),
+            std::time::Duration::from_millis(2),
+        );
+        service
+            .run(&client, cost, move |_| Ok(released.recv()))
+            .await
+    });
+    server.until_metric("queued_jobs", 402.0).await;
+    drop(busy);
+    eventually("both have it", async || {
+        shared.is_finished() && last.is_finished()
+    })
+    .await;
+    assert!(server.metric("cache_misses") < 300.0);
 }
 
 #[tokio::test]

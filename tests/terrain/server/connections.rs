@@ -65,13 +65,27 @@ async fn an_old_connection_is_sent_goaway_and_its_streams_go_on() {
 }
 
 #[tokio::test]
-async fn connections_past_the_limit_wait_for_a_place() {
+async fn a_full_server_answers_health_and_other_calls_wait_for_a_place() {
     let server = with_options(|options| options.max_connections = 1).await;
     let first = TcpStream::connect(server.address).await.unwrap();
-    let mut second = Box::pin(http(server.address, "GET /healthz", "", b""));
-    tokio::time::timeout(BRIEF, &mut second).await.unwrap_err();
+    let mut crowd = Vec::new();
+    for _ in 0..20 {
+        crowd.push(TcpStream::connect(server.address).await.unwrap());
+    }
+    assert!(
+        http(server.address, "GET /healthz", "", b"")
+            .await
+            .0
+            .contains(" 200 ")
+    );
+    super::security::assert_healthy(channel(server.address).await).await;
+    assert!(server.metric(r#"dropped_connections_total{reason="full"}"#) >= 16.0);
+    drop(crowd);
+
+    let mut waiting = Box::pin(http(server.address, "GET /public", "", b""));
+    tokio::time::timeout(BRIEF, &mut waiting).await.unwrap_err();
     drop(first);
-    assert!(second.await.0.contains(" 200 "));
+    assert!(waiting.await.0.contains(" 200 "));
 }
 
 #[tokio::test]

@@ -54,9 +54,9 @@ async fn a_running_job_learns_of_its_cancellation_and_keeps_its_worker_until_it_
     let (release, released) = std::sync::mpsc::channel::<()>();
     let caller = tokio::spawn(async move {
         let work = move |job: &terrain::service::Job| {
-            events.try_send(job.is_cancelled()).unwrap();
+            events.try_send(job.check().is_err()).unwrap();
             released.recv().unwrap_err();
-            events.try_send(job.is_cancelled()).unwrap();
+            events.try_send(job.check().is_err()).unwrap();
             Ok(())
         };
         (service.run(&Client::default(), Duration::from_millis(10), work)).await
@@ -71,4 +71,29 @@ async fn a_running_job_learns_of_its_cancellation_and_keeps_its_worker_until_it_
     drop(release);
     assert_eq!(seen.recv().await, Some(true));
     next.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_tile_or_an_image_that_would_take_hours_stops_when_its_caller_hangs_up() {
+    let server = start().await;
+    let text = "fields.inner = 'spots(x, y, 1024, 64, 1, 1000, 1024)'
+        fields.height = 'coarse(spots(x, y, 4096, 256, inner, 1000, 4096), 8)'";
+    server.service.set_worlds(vec![world("isle", text)]);
+    let paths = [
+        "map/relief/0/0/0.png",
+        "tiles/20/0/0.f32",
+        "tiles/20/0/0.glb",
+    ];
+    for (path, count) in paths.into_iter().zip(1..) {
+        let (address, line) = (server.address, format!("GET /v1/worlds/isle/{path}"));
+        let caller = tokio::spawn(async move { http(address, &line, "", b"").await });
+        server
+            .until_metric("queue_wait_seconds_count", count.into())
+            .await;
+        caller.abort();
+        server
+            .until_metric("generation_seconds_count", count.into())
+            .await;
+    }
+    assert_eq!(server.metric("cache_bytes"), 0.0);
 }

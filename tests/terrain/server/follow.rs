@@ -105,6 +105,10 @@ async fn kept_tiles_are_not_sent_again_after_a_reconnect() {
     assert!(before.go(at(0.0, 1)).await > 20);
     let again = FollowViewersRequest {
         have: before.loaded.iter().copied().collect(),
+        world: Some(proto::WorldRef {
+            fingerprint: world("isle", ISLE).fingerprint().to_string(),
+            ..Default::default()
+        }),
         ..at(0.0, 2)
     };
     let mut after = Player::join(server.api().await).await;
@@ -112,6 +116,26 @@ async fn kept_tiles_are_not_sent_again_after_a_reconnect() {
     assert_eq!(after.loaded, before.loaded);
     drop((before, after));
     server.until_metric("streams", 0.0).await;
+}
+
+#[tokio::test]
+async fn kept_tiles_with_no_fingerprint_are_sent_again_or_unloaded() {
+    let server = start().await;
+    let mut before = Player::join(server.api().await).await;
+    before.go(at(0.0, 1)).await;
+    let far = key(900, 900);
+    let have = before.loaded.iter().copied().chain([far]).collect();
+    let requests = tokio_stream::iter([FollowViewersRequest { have, ..at(0.0, 2) }]);
+    let call = server.api().await.follow_viewers(requests).await;
+    let (mut sent, mut unloaded) = (HashSet::new(), Vec::new());
+    for reply in drain(call.unwrap().get_mut()).await.0 {
+        match reply.event.unwrap() {
+            Event::Tile(tile) => assert!(sent.insert(tile.key.unwrap())),
+            Event::Unload(key) => unloaded.push(key),
+            Event::CaughtUp(_) => {}
+        }
+    }
+    assert_eq!((sent, unloaded), (before.loaded, vec![far]));
 }
 
 #[tokio::test]

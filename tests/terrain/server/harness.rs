@@ -77,7 +77,8 @@ pub fn config() -> Config {
 pub async fn start_with(config: Config, options: Options) -> Running {
     let service = Service::new(config, vec![world("isle", ISLE), world("plain", PLAIN)]);
     let public = [("cache-control", "public, max-age=60")];
-    let routes = axum::Router::new()
+    let address = terrain::http::Address::AsRequested { tls: false };
+    let routes = terrain::http::router(service.clone(), address)
         .route("/public", get(async move || (public, "hello")))
         .route("/bug", get(async || -> () { panic!("a route's bug") }));
     let server = Server::new(service.clone(), routes, options);

@@ -87,7 +87,15 @@ async fn streams_that_nobody_reads_hold_a_tile_each_and_no_worker() {
 
 #[tokio::test]
 async fn a_client_that_hoards_the_buffers_is_held_back_and_then_dropped() {
-    let server = limited(|config| config.buffer_size = 16 << 20).await;
+    let config = Config {
+        buffer_size: 16 << 20,
+        ..config()
+    };
+    let options = Options {
+        keepalive: Duration::from_secs(4),
+        ..Options::default()
+    };
+    let server = start_with(config, options).await;
     let mut bare = Bare::connect(server.address).await;
     let mut unread = Vec::new();
     for _ in 0..200 {
@@ -135,12 +143,19 @@ async fn one_connection_cannot_take_every_stream() {
     let mut other = server.api().await;
     open.push(other.stream_tiles(plain_row(0, 1000)).await.unwrap());
     let result = server.api().await.stream_tiles(plain_row(0, 1)).await;
-    assert_fails(result, Code::ResourceExhausted, "streams");
+    assert_fails(result, Code::ResourceExhausted, "--max-streams");
+    // Refused before its reply starts, so that gRPC retries it.
+    let result = server
+        .api()
+        .await
+        .follow_viewers(tokio_stream::pending())
+        .await;
+    assert_fails(result, Code::ResourceExhausted, "--max-streams");
 }
 
 #[tokio::test]
 async fn new_seeds_compile_apart_from_tiles_and_only_so_many_are_kept() {
-    let server = limited(|config| config.world_cache_size = 64 << 10).await;
+    let server = limited(|config| config.world_cache_size = Some(64 << 10)).await;
     let _busy = server.occupy_worker().await;
     let mut api = server.api().await;
     for seed in (100..120).chain([119, 100]) {
@@ -210,22 +225,42 @@ async fn health_checks_that_never_finish_take_nothing_from_others_and_end() {
 }
 
 #[tokio::test]
-async fn a_dear_field_stays_out_of_the_quick_lane() {
+async fn an_expensive_field_stays_out_of_the_quick_lane() {
     let server = start().await;
     let terms: Vec<_> = (1..=100).map(|n| format!("voronoi(x, y, {n})")).collect();
     let text = format!(
-        "publish = ['dear']\n[fields]\nheight = 'x'\ndear = '{}'",
+        "publish = ['costly']\n[fields]\nheight = 'x'\ncostly = '{}'",
         terms.join("+")
     );
-    server.service.set_worlds(vec![world("lopsided", &text)]);
+    server.service.set_worlds(vec![world("isle", &text)]);
     let request = proto::SampleFieldsRequest {
         x: vec![0.0; 10_000],
         y: vec![0.0; 10_000],
-        fields: vec!["dear".into()],
+        fields: vec!["costly".into()],
         ..Default::default()
     };
     server.api().await.sample_fields(request).await.unwrap();
     server
         .until_metric(r#"generation_seconds_count{lane="bulk"}"#, 1.0)
         .await;
+}
+
+#[tokio::test]
+async fn far_points_among_spots_are_not_evaluated_on_an_async_thread() {
+    let server = start().await;
+    server.service.set_worlds(vec![world(
+        "isle",
+        "fields.height = 'spots(x, y, 1024, 64, 1, 1000, 1024)'",
+    )]);
+    let request = SampleHeightsRequest {
+        x: (0..500).map(|n| 1e4 * f64::from(n)).collect(),
+        y: vec![0.0; 500],
+        mode: proto::HeightMode::Exact.into(),
+        ..Default::default()
+    };
+    server.api().await.sample_heights(request).await.unwrap();
+    eventually("a worker did it", async || {
+        server.metric("generation_seconds_count") > 0.0
+    })
+    .await;
 }

@@ -1,9 +1,10 @@
 //! `terrain serve` and `terrain health` as an operator runs them.
 
 use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 use tonic::Code;
@@ -52,6 +53,15 @@ impl Process {
         let digits = log.split(before).nth(1).unwrap().split(['"', '\n']).next();
         process.address.set_port(digits.unwrap().parse().unwrap());
         process
+    }
+
+    /// Sets its soft limit on open files, and returns the limits as they were.
+    #[cfg(target_os = "linux")]
+    pub fn limit_descriptors(&self, soft: u64) -> (u64, u64) {
+        let (id, resource, mut old) = (self.child.id() as i32, rlimit::Resource::NOFILE, (0, 0));
+        rlimit::prlimit(id, resource, None, Some((&mut old.0, &mut old.1))).unwrap();
+        rlimit::prlimit(id, resource, Some((soft, old.1)), None).unwrap();
+        old
     }
 
     pub fn log(&self) -> String {
@@ -165,6 +175,7 @@ async fn json_logs_follow_a_call_into_the_pool_and_hold_no_token() {
     )
     .await;
 
+    server.until_logged(r#""path":"/x""#).await;
     let log = server.log();
     assert!(!log.contains("s3cret"));
     let line = log
@@ -177,22 +188,80 @@ async fn json_logs_follow_a_call_into_the_pool_and_hold_no_token() {
     assert_eq!(spans[2]["lane"], "bulk");
 }
 
+async fn start_under(limit: &str, folder: &Path) -> Process {
+    let script = format!(r#"ulimit {limit} && exec "$0" serve plain.toml"#);
+    Process::spawn(Command::new("sh").args(["-c", &script, TERRAIN]), folder).await
+}
+
 #[tokio::test]
-async fn running_out_of_file_descriptors_is_survived() {
+async fn a_low_soft_limit_on_descriptors_is_raised() {
     let folder = folder();
-    let mut command = Command::new("sh");
-    command.args([
-        "-c",
-        r#"ulimit -n 32 && exec "$0" serve plain.toml"#,
-        TERRAIN,
-    ]);
-    let server = Process::spawn(&mut command, folder.path()).await;
+    let server = start_under("-Sn 32", folder.path()).await;
+    let mut crowd = Vec::new();
+    for _ in 0..60 {
+        let mut api = server.api().await;
+        tile(&mut api, plain_tile(0)).await;
+        crowd.push(api);
+    }
+    assert!(!server.log().contains("cannot accept"));
+}
+
+#[tokio::test]
+async fn connections_leave_descriptors_for_health_and_reloads() {
+    let folder = folder();
+    let server = start_under("-n 64", folder.path()).await;
+    assert!(server.log().contains("64 open files allows 16 connections"));
     let connect = |_| std::net::TcpStream::connect(server.address).unwrap();
-    let crowd: Vec<_> = (0..40).map(connect).collect();
-    server.until_logged("cannot accept").await;
-    drop(crowd);
-    tile(&mut server.api().await, plain_tile(0)).await;
-    assert_eq!(server.log().matches("cannot accept").count(), 1);
+    let _crowd: Vec<_> = (0..100).map(connect).collect();
+    assert!(server.is_healthy());
+    std::fs::write(folder.path().join("plain.toml"), "fields.height = '1'").unwrap();
+    server.until_logged("reloaded").await;
+    assert!(!server.log().contains("cannot"));
+}
+
+#[tokio::test]
+async fn a_log_that_nobody_reads_loses_lines_and_stops_nothing() {
+    let folder = folder();
+    let mut command = Command::new(TERRAIN);
+    command.args([
+        "serve",
+        "plain.toml",
+        "--listen=127.0.0.1:0",
+        "--log=debug",
+        "--drain-delay=0s",
+    ]);
+    let mut child = command
+        .current_dir(folder.path())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
+    let address = log.find_map(|line| line.unwrap().split_once("listening on ")?.1.parse().ok());
+    let mut server = Process {
+        child,
+        log: PathBuf::new(),
+        address: address.unwrap(),
+    };
+    let channel = channel(server.address).await;
+    eventually("lines are dropped", async || {
+        for _ in 0..1000 {
+            list(channel.clone(), None).await.unwrap();
+        }
+        let (_, text) = http(server.address, "GET /metrics", "", b"").await;
+        metric(&String::from_utf8(text).unwrap(), "dropped_log_lines") > 0.0
+    })
+    .await;
+    std::fs::write(folder.path().join("plain.toml"), "fields.height = '500'").unwrap();
+    let mut api = server.api().await;
+    eventually("it reloads", async || {
+        tile(&mut api, plain_tile(0)).await.max_height == 500.0
+    })
+    .await;
+    server.signal("TERM");
+    eventually("it exits", async || {
+        server.child.try_wait().unwrap().is_some()
+    })
+    .await;
 }
 
 #[test]
@@ -216,6 +285,7 @@ fn a_server_that_cannot_start_says_why() {
         ("--cache-size=lots", "--cache-size"),
         ("--cache-size=512", "512MiB"),
         ("--cors-origin=example.com", "https://"),
+        ("--base-url=example.com/maps", "https://"),
         ("--no-watch", "cannot listen on"),
     ] {
         let mut command = Command::new(TERRAIN);

@@ -144,3 +144,65 @@ async fn a_broken_file_neither_exposes_its_includes_nor_keeps_a_deleted_world() 
     fs::remove_file(path("old.toml")).unwrap();
     eventually("it has gone", async || names().await == ["main"]).await;
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn files_that_could_not_be_read_are_tried_again() {
+    let folder = folder();
+    let (tokens, flat_world) = (
+        folder.path().join("tokens"),
+        folder.path().join("flat.toml"),
+    );
+    write(&tokens, "old").unwrap();
+    write(&flat_world, flat(1)).unwrap();
+    let server = Process::start(folder.path(), &["flat.toml", "--token-file=tokens"]).await;
+    let channel = channel(server.address).await;
+    list(channel.clone(), Some("Bearer old")).await.unwrap();
+    let (usual, _) = server.limit_descriptors(3);
+    write(&tokens, "newer").unwrap();
+    write(&flat_world, flat(22)).unwrap();
+    server.until_logged("tokens: Too many open files").await;
+    server.until_logged("flat.toml: Too many open files").await;
+    server.limit_descriptors(usual);
+    eventually("it is revoked", async || {
+        list(channel.clone(), Some("Bearer old")).await.is_err()
+    })
+    .await;
+    server.until_logged("reloaded world").await;
+}
+
+#[tokio::test]
+async fn the_default_world_never_moves_to_another() {
+    let folder = folder();
+    let path = |name: &str| folder.path().join("all").join(name);
+    fs::create_dir(path("")).unwrap();
+    write(path("b.toml"), flat(2)).unwrap();
+    let server = Process::start(folder.path(), &["all"]).await;
+    write(path("a.toml"), flat(1)).unwrap();
+    let mut api = server.api().await;
+    let mut listed = async || {
+        api.list_worlds(ListWorldsRequest {})
+            .await
+            .unwrap()
+            .into_inner()
+            .worlds
+    };
+    eventually("a second world", async || listed().await.len() == 2).await;
+    assert_eq!(
+        (height(&server).await, &*listed().await[0].name),
+        (2.0, "b")
+    );
+
+    fs::remove_file(path("b.toml")).unwrap();
+    eventually("it has gone", async || listed().await.len() == 1).await;
+    assert_fails(
+        api.get_tile(GetTileRequest::default()).await,
+        tonic::Code::NotFound,
+        "\"b\"",
+    );
+    write(path("b.toml"), flat(3)).unwrap();
+    eventually("it is back", async || {
+        api.get_tile(GetTileRequest::default()).await.is_ok()
+    })
+    .await;
+}

@@ -139,14 +139,28 @@ async fn every_reply_has_its_own_strong_etag_until_the_world_changes() {
 }
 
 #[tokio::test]
-async fn only_a_pinned_url_is_immutable_and_an_authorised_reply_is_never_public() {
+async fn only_a_pinned_url_is_immutable_and_no_reply_is_public() {
     let (router, service) = api(&[("plane", PLANE)]);
+    let fingerprint = service.worlds()[0].fingerprint();
     for url in ROUTES {
-        let pinned = format!("{url}?fingerprint={}", service.worlds()[0].fingerprint());
-        for (url, life) in [(url, "no-cache"), (&pinned, "max-age=31536000, immutable")] {
+        // An image is pinned only with the renderer's version too, and TileJSON never.
+        let versioned = url
+            .replace("relief/", "relief.v1/")
+            .replace("terrarium/", "terrarium.v1/")
+            .replace("biomes/", "biomes.v1/");
+        let in_query = format!("{versioned}?fingerprint={fingerprint}");
+        let in_path = versioned.replace("/plane", &format!("/plane/at/{fingerprint}"));
+        let is_tile_json = url.contains("/map/") && url.ends_with(".json");
+        let pinned = if is_tile_json {
+            "no-cache"
+        } else {
+            "max-age=31536000, immutable"
+        };
+        for (url, life) in [(url, "no-cache"), (&in_query, pinned), (&in_path, pinned)] {
             assert_eq!(
                 get(&router, url).await.header("cache-control"),
-                format!("public, {life}")
+                life,
+                "{url}"
             );
             let authorised = get_with(&router, url, "authorization", "Bearer abc").await;
             assert_eq!(
@@ -154,6 +168,15 @@ async fn only_a_pinned_url_is_immutable_and_an_authorised_reply_is_never_public(
                 format!("private, {life}")
             );
         }
+        assert_eq!(
+            get(&router, &in_path).await.body,
+            get(&router, url).await.body
+        );
+        assert_eq!(get(&router, &format!("{in_path}?seed=9")).await.status, 412);
+    }
+    for layer in ["relief", "relief.v0"] {
+        let url = format!("/v1/worlds/plane/at/{fingerprint}/map/{layer}/0/0/0.png");
+        assert_eq!(get(&router, &url).await.header("cache-control"), "no-cache");
     }
 }
 

@@ -219,7 +219,8 @@ fn api(worlds: &[(&str, &str)]) -> (Router, Service) {
         .iter()
         .map(|(name, text)| World::parse(name, text).unwrap());
     let service = Service::new(Config::default(), worlds.collect());
-    (terrain::http::router(service.clone(), false), service)
+    let address = terrain::http::Address::AsRequested { tls: false };
+    (terrain::http::router(service.clone(), address), service)
 }
 
 async fn get(router: &Router, url: &str) -> Reply {

@@ -106,3 +106,35 @@ async fn tile_json_leads_to_immutable_images_of_the_world_that_was_asked_for() {
     assert!(reply.header("cache-control").ends_with("immutable"));
     assert!((terrarium(Image::decode(&reply.body).rgb(0, 255)) - 50.0).abs() < 0.01);
 }
+
+#[tokio::test]
+async fn tile_json_leads_through_the_base_url_whatever_the_host() {
+    let (_, service) = api(&[("plane", PLANE)]);
+    let base = "https://example.com/terrain";
+    let router = terrain::http::router(service.clone(), terrain::http::Address::Base(base.into()));
+    let request = Request::get("/v1/worlds/plane/map/relief.json").header("host", "10.0.0.1");
+    let fingerprint = service.worlds()[0].fingerprint();
+    assert_eq!(
+        send(&router, request, Body::empty()).await.json()["tiles"][0],
+        format!("{base}/v1/worlds/plane/at/{fingerprint}/map/relief.v1/{{z}}/{{x}}/{{y}}.png")
+    );
+}
+
+/// If this fails, raise `RENDERER_VERSION` and note the new hash: caches keep the old images for ever.
+#[test]
+fn the_renderers_version_names_its_pixels() {
+    use sha2::{Digest, Sha256};
+    use terrain::export::{MapLayer, MapTile, RENDERER_VERSION};
+    let (world, mut hash) = (
+        terrain::world::World::builtin("hills").unwrap(),
+        Sha256::new(),
+    );
+    for layer in MapLayer::ALL {
+        let png = layer
+            .png(&world, MapTile::new(14, 8192, 8192).unwrap())
+            .unwrap();
+        hash.update(Image::decode(&png).bytes);
+    }
+    let hash = u64::from_be_bytes(*hash.finalize().first_chunk().unwrap());
+    assert_eq!((RENDERER_VERSION, hash), (1, 8_950_668_907_254_458_762));
+}

@@ -10,14 +10,14 @@ use std::time::Duration;
 /// The most sheddable jobs that wait, however cheap they are.
 const MAX_JOBS: usize = 4096;
 
-/// A job's place: its tag, then its order of arrival.
-pub(super) type Place = (u64, u64);
+/// A job's place in the queue: its tag, then its order of arrival.
+pub(super) type Ticket = (u64, u64);
 
 pub(super) struct FairQueue<T> {
     /// Jobs of calls that can still be refused.
-    sheddable: BTreeMap<Place, Entry<T>>,
+    sheddable: BTreeMap<Ticket, Queued<T>>,
     /// Jobs of admitted streams, whose number is bounded elsewhere.
-    admitted: BTreeMap<Place, Entry<T>>,
+    admitted: BTreeMap<Ticket, Queued<T>>,
     clock: u64,
     arrivals: u64,
     /// Nanoseconds of sheddable work.
@@ -25,7 +25,7 @@ pub(super) struct FairQueue<T> {
     max_backlog: u64,
 }
 
-struct Entry<T> {
+struct Queued<T> {
     job: T,
     backlog: u64,
 }
@@ -43,18 +43,18 @@ impl<T> FairQueue<T> {
     }
 
     /// Adds a job of `cost` nanoseconds, for a client whose last job has the tag `after`.
-    pub fn push(&mut self, job: T, after: u64, cost: u64, sheddable: bool) -> Place {
+    pub fn push(&mut self, job: T, after: u64, cost: u64, sheddable: bool) -> Ticket {
         self.arrivals += 1;
-        let place = (after.max(self.clock) + cost, self.arrivals);
+        let ticket = (after.max(self.clock) + cost, self.arrivals);
         if sheddable {
             // One long job must not fill the queue by itself.
             let backlog = cost.min(self.max_backlog / 8);
             self.backlog += backlog;
-            self.sheddable.insert(place, Entry { job, backlog });
+            self.sheddable.insert(ticket, Queued { job, backlog });
         } else {
-            self.admitted.insert(place, Entry { job, backlog: 0 });
+            self.admitted.insert(ticket, Queued { job, backlog: 0 });
         }
-        place
+        ticket
     }
 
     /// Takes out the least deserving job, if the queue is over its bounds.
@@ -68,13 +68,13 @@ impl<T> FairQueue<T> {
     /// Takes out the job whose turn it is.
     pub fn pop(&mut self) -> Option<T> {
         let firsts = [self.sheddable.keys().next(), self.admitted.keys().next()];
-        let place = *firsts.into_iter().flatten().min()?;
-        self.clock = self.clock.max(place.0);
-        self.remove(place)
+        let ticket = *firsts.into_iter().flatten().min()?;
+        self.clock = self.clock.max(ticket.0);
+        self.remove(ticket)
     }
 
-    pub fn remove(&mut self, place: Place) -> Option<T> {
-        let entry = (self.sheddable.remove(&place)).or_else(|| self.admitted.remove(&place))?;
+    pub fn remove(&mut self, ticket: Ticket) -> Option<T> {
+        let entry = (self.sheddable.remove(&ticket)).or_else(|| self.admitted.remove(&ticket))?;
         self.backlog -= entry.backlog;
         Some(entry.job)
     }

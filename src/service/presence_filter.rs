@@ -12,22 +12,22 @@ use crate::kernel::hash::Seed;
 const BUCKETS: usize = 1 << 15;
 
 #[derive(Clone)]
-pub(super) struct Census(Arc<[AtomicU32]>);
+pub(super) struct PresenceFilter(Arc<[AtomicU32]>);
 
 /// Counts a tile until it is dropped.
-pub(super) struct Mark(Census, TileKey);
+pub(super) struct Present(PresenceFilter, TileKey);
 
-impl Census {
+impl PresenceFilter {
     pub fn new() -> Self {
         Self((0..BUCKETS).map(|_| AtomicU32::new(0)).collect())
     }
 
-    pub fn mark(&self, tile: TileKey) -> Mark {
+    pub fn add(&self, tile: TileKey) -> Present {
         self.bucket(tile).fetch_add(1, Relaxed);
-        Mark(self.clone(), tile)
+        Present(self.clone(), tile)
     }
 
-    /// True of every tile that has a mark, and of a few others.
+    /// True of every tile that is counted, and of a few others.
     pub fn may_have(&self, tile: TileKey) -> bool {
         self.bucket(tile).load(Relaxed) > 0
     }
@@ -38,7 +38,7 @@ impl Census {
     }
 }
 
-impl Drop for Mark {
+impl Drop for Present {
     fn drop(&mut self) {
         self.0.bucket(self.1).fetch_sub(1, Relaxed);
     }
