@@ -39,27 +39,14 @@ impl RequestLimit {
     }
 
     pub fn check(self, length: usize) -> Result<(), Error> {
-        match length <= self.bytes {
-            true => Ok(()),
-            false => Err(self.error(&format!("a message of {length} bytes"))),
+        if length <= self.bytes {
+            return Ok(());
         }
-    }
-
-    /// tonic says RESOURCE_EXHAUSTED of a message that inflates past the limit, which clients would
-    /// retry in vain. The server's own refusals all have details.
-    pub fn correct(self, status: Status) -> Status {
-        match status.code() == tonic::Code::ResourceExhausted && status.details().is_empty() {
-            true => self.error("the inflated message").into(),
-            false => status,
-        }
-    }
-
-    fn error(self, what: &str) -> Error {
-        let mut message = format!("{what} is past the limit of {} bytes", self.bytes);
+        let mut message = format!("the message is past the limit of {} bytes", self.bytes);
         if self.field == "x" {
             message += &format!(", which holds {MAX_POINTS} points");
         }
-        Error::invalid(self.field, message)
+        Err(Error::invalid(self.field, message))
     }
 }
 

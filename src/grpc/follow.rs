@@ -8,8 +8,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Response, Status, Streaming};
 
+use super::status;
 use super::streams::{self, Replies};
-use super::{RequestLimit, status};
 use crate::grid::check_coordinate;
 use crate::proto::{self, FollowViewersRequest, FollowViewersResponse, follow_viewers_response};
 use crate::query::{MAX_VIEWER_TILES, MAX_VIEWERS};
@@ -29,11 +29,12 @@ pub(super) async fn follow(
     permit: StreamPermit,
     mut requests: Requests,
 ) -> Result<Response<Replies<FollowViewersResponse>>, Status> {
-    let early = tokio::time::timeout(FIRST_REQUEST_WAIT, next(&mut requests)).await;
+    let early = tokio::time::timeout(FIRST_REQUEST_WAIT, requests.message()).await;
     let session = match early {
         Ok(first) => ready(Ok(Session::start(permit, first?, requests).await?)).boxed(),
-        Err(_) => async move { Session::start(permit, next(&mut requests).await?, requests).await }
-            .boxed(),
+        Err(_) => {
+            async move { Session::start(permit, requests.message().await?, requests).await }.boxed()
+        }
     };
     let messages = |session| {
         stream::try_unfold(session, async |session: Option<Box<Session>>| {
@@ -46,11 +47,6 @@ pub(super) async fn follow(
     Ok(streams::respond(
         stream::once(session).map_ok(messages).try_flatten(),
     ))
-}
-
-async fn next(requests: &mut Requests) -> Result<Option<FollowViewersRequest>, Status> {
-    let request = requests.message().await;
-    request.map_err(|status| RequestLimit::of("FollowViewersRequest").correct(status))
 }
 
 struct Session {
@@ -164,7 +160,7 @@ async fn read(
     sender: &watch::Sender<Result<ViewerUpdate, Status>>,
 ) -> Result<(), Status> {
     let fixed = |field| Err(Error::invalid(field, "cannot change after the first message").into());
-    while let Some(request) = next(&mut requests).await? {
+    while let Some(request) = requests.message().await? {
         if request.world.as_ref().is_some_and(|other| *other != world) {
             return fixed("world");
         }

@@ -28,8 +28,7 @@ pub(crate) fn router(service: &Service, is_serving: watch::Receiver<bool>) -> Ro
         ($server:expr) => {
             let server = $server.accept_compressed(Gzip).accept_compressed(Zstd);
             for method in Method::all_of(&server) {
-                let server = server.clone().max_decoding_message_size(method.limit.bytes);
-                router = router.route_service(&method.path, server);
+                router = router.route_service(&method.path, server.clone());
             }
         };
     }

@@ -177,7 +177,7 @@ async fn drive<E: std::fmt::Display>(
     .await;
 }
 
-/// Waits for a reason to close the connection. Once it is `closing`, idleness is soon one.
+/// Waits for a reason to close the connection.
 async fn watch(
     shared: &Shared,
     connection: &Connection,
@@ -199,6 +199,12 @@ async fn watch(
     let too_old = max_connection_age
         .filter(|_| !closing)
         .map(|age| Instant::now() + age.mul_f64(jitter));
+    // A closing connection ends by itself once the peer has read its last reply, which may take long.
+    let patience_when_closing = if connection.started.load(Relaxed) > 0 {
+        keepalive
+    } else {
+        tick
+    };
     let [mut idle, mut stalled, mut silent] = [Duration::ZERO; 3];
     loop {
         ticks.tick().await;
@@ -230,8 +236,8 @@ async fn watch(
         } else if silent >= 2 * keepalive {
             return "silent";
         } else if idle >= idle_timeout
-            || (is_full && idle >= IDLE_WHEN_FULL)
-            || (closing && idle >= tick)
+            || (is_full && !closing && idle >= IDLE_WHEN_FULL)
+            || (closing && idle >= patience_when_closing)
         {
             return "idle";
         } else if too_old.is_some_and(|at| Instant::now() >= at) {

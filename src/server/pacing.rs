@@ -16,6 +16,8 @@ use super::activity::Connection;
 /// Bytes that hold a few small calls.
 const SIP: usize = 128;
 const MOST: usize = 128 << 10;
+/// All that is read of a connection that has no place yet.
+const GUEST_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(super) struct ReadPacing {
@@ -24,6 +26,7 @@ pub(super) struct ReadPacing {
     pub left: usize,
     /// The calls that the connection had started by then.
     started: usize,
+    bytes_read: usize,
     pause: Option<Pin<Box<Sleep>>>,
 }
 
@@ -46,7 +49,9 @@ impl ReadPacing {
         });
         let is_paused =
             (self.pause.as_mut()).is_some_and(|pause| pause.as_mut().poll(cx).is_pending());
-        self.allowance = match (is_paused, is_crowded, is_uploading) {
+        self.bytes_read = self.bytes_read.saturating_add(self.allowance - self.left);
+        let must_wait = self.bytes_read >= GUEST_BYTES && !connection.has_place.is_cancelled();
+        self.allowance = match (is_paused || must_wait, is_crowded, is_uploading) {
             (true, ..) => 0,
             (_, false, _) => MOST,
             (_, true, true) => (4 * self.allowance).clamp(SIP, MOST),

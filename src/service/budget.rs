@@ -29,10 +29,12 @@ pub(crate) enum Use {
     ReadAhead,
     /// What a stream keeps until it ends, such as its list of tiles.
     Kept,
+    /// One message beyond the budget, so that small ones cannot keep a large one waiting for ever.
+    Overdraft,
 }
 
 impl Use {
-    pub(super) const COUNT: usize = 5;
+    pub(super) const COUNT: usize = 6;
 }
 
 #[derive(Debug)]
@@ -88,8 +90,7 @@ impl Budget {
         bytes: usize,
     ) -> Option<Reservation> {
         let mut reservation = self.nothing(client, purpose);
-        let is_covered = bytes <= SMALL_MESSAGE && matches!(purpose, Use::Request | Use::Reply);
-        (is_covered || reservation.try_resize(bytes)).then_some(reservation)
+        reservation.try_resize(bytes).then_some(reservation)
     }
 
     /// Waits for room for a request or a reply.
@@ -137,7 +138,7 @@ impl Budget {
         bytes: usize,
     ) -> bool {
         let (own, calls) = (used[purpose as usize], used[Use::Call as usize]);
-        let messages = used.iter().sum::<usize>() - calls;
+        let messages = used.iter().sum::<usize>() - calls - used[Use::Overdraft as usize];
         let held = client.0.reserved[purpose as usize].load(Relaxed);
         let must_be_free = 2 * bytes + held / 2;
         match purpose {
@@ -146,7 +147,11 @@ impl Budget {
             // One of each always fits, so requests and replies never wait for each other.
             Use::Request | Use::Reply => own == 0 || messages + must_be_free <= self.limit / 4 * 3,
             Use::ReadAhead => own + bytes <= self.limit / 8 && messages <= self.limit / 2,
+            Use::Kept if client.0.streams.load(Relaxed) > 1 => {
+                own + bytes + held / 2 <= self.most_kept()
+            }
             Use::Kept => own + bytes <= self.most_kept(),
+            Use::Overdraft => own == 0 && client.0.reserved[Use::Reply as usize].load(Relaxed) == 0,
         }
     }
 
@@ -156,20 +161,21 @@ impl Budget {
         change(&mut state);
         let State { used, waiting } = &mut *state;
         let mut reservations = Vec::new();
-        let mut is_done = |waiter: &mut Waiter| {
-            let Waiter {
-                ref client,
-                purpose,
-                bytes,
-                ..
-            } = *waiter;
-            let is_done = waiter.grant.is_closed() || self.has_room(used, client, purpose, bytes);
-            if is_done {
-                let mut reservation = self.nothing(client, purpose);
-                reservation.record(used, if waiter.grant.is_closed() { 0 } else { bytes });
-                reservations.push(reservation);
-            }
-            is_done
+        waiting.retain(|waiter| !waiter.grant.is_closed());
+        let mut is_done = |Waiter {
+                               client,
+                               purpose,
+                               bytes,
+                               ..
+                           }: &mut Waiter| {
+            let fits = |purpose: &Use| self.has_room(used, client, *purpose, *bytes);
+            let Some(purpose) = [*purpose, Use::Overdraft].into_iter().find(fits) else {
+                return false;
+            };
+            let mut reservation = self.nothing(client, purpose);
+            reservation.record(used, *bytes);
+            reservations.push(reservation);
+            true
         };
         let done: Vec<_> = waiting.extract_if(.., &mut is_done).collect();
         // A reservation whose caller has just gone is dropped, which takes the lock.
@@ -194,6 +200,9 @@ impl Reservation {
 
     /// Changes its size if there is room.
     pub fn try_resize(&mut self, bytes: usize) -> bool {
+        if bytes <= SMALL_MESSAGE && matches!(self.purpose, Use::Request | Use::Reply) {
+            return true;
+        }
         let Some(growth @ 1..) = bytes.checked_sub(self.bytes) else {
             self.resize(bytes);
             return true;
@@ -218,5 +227,28 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.resize(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_budget_full_of_small_replies_lets_in_smaller_ones_and_one_large_one() {
+        let budget = Budget::new(16 << 20);
+        let reply = |bytes| {
+            budget
+                .reserve(&Client::default(), Use::Reply, bytes)
+                .now_or_never()
+        };
+        let fill = || budget.try_reserve(&Client::default(), Use::Reply, 256 << 10);
+        let _slow_readers: Vec<_> = std::iter::from_fn(fill).collect();
+        let large = reply(3 << 20);
+        assert!(large.is_some() && reply(3 << 20).is_none() && reply(20 << 10).is_some());
+        drop(large);
+        assert!(reply(3 << 20).is_some());
     }
 }

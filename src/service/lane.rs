@@ -191,10 +191,6 @@ impl Workers {
             }
             let job = Job {
                 deliveries: Default::default(),
-                interrupt: Interrupt {
-                    cancelled: Some(queued.cancelled),
-                    deadline: None,
-                },
                 parallel: is_alone && queued.estimate >= WORTH_SPLITTING,
             };
             let (start, cpu_before) = (Instant::now(), thread_cpu_time());
@@ -202,7 +198,11 @@ impl Workers {
             self.waited.observe(waited.as_secs_f64());
             queued.span.in_scope(|| {
                 tracing::debug!(?waited, "job started");
-                (queued.finish)(Ok(&job), &self.metrics);
+                let interrupt = Interrupt {
+                    cancelled: Some(queued.cancelled),
+                    deadline: None,
+                };
+                interrupt.scope(|| (queued.finish)(Ok(&job), &self.metrics));
             });
             let (took, cpu) = (start.elapsed(), thread_cpu_time().zip(cpu_before));
             self.ran.observe(took.as_secs_f64());

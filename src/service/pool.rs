@@ -14,7 +14,7 @@ use super::fair_queue::Ticket;
 use super::lane::{Delivery, Workers};
 use super::refusals::Refusals;
 use super::{Client, Config, Error, ErrorKind, Metrics};
-use crate::interrupt::Interrupt;
+use crate::interrupt;
 
 /// A kind of work, with its own queue and threads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,7 +73,6 @@ impl<'a> JobSpec<'a> {
 
 /// What a running job can ask. The engine stops by itself when the job is cancelled.
 pub struct Job {
-    pub(super) interrupt: Interrupt,
     /// Whether threads are idle and the job is long enough to be worth spreading over them.
     pub(super) parallel: bool,
     /// What wakes its callers, which the worker does once the job is over.
@@ -88,7 +87,7 @@ impl Job {
     /// Fails if nobody waits for the result any more. What the engine gave may then be unfinished,
     /// so a job checks this before it keeps anything.
     pub fn check(&self) -> Result<(), Error> {
-        match self.interrupt.is_requested() {
+        match interrupt::is_requested() {
             true => Err(cancelled()),
             false => Ok(()),
         }
@@ -116,7 +115,7 @@ impl Pool {
                 Err(refusal) => return drop(sender.send(Err(refusal))),
             };
             let result = job.check().and_then(|()| {
-                catch_unwind(AssertUnwindSafe(|| job.interrupt.scope(|| work(job))))
+                catch_unwind(AssertUnwindSafe(|| work(job)))
                     .unwrap_or_else(|_| Err(metrics.panicked()))
             });
             // The caller may have gone.

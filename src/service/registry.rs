@@ -192,26 +192,29 @@ impl Service {
         let (registry, start) = (&self.0.registry, Instant::now());
         let peak = base.memory_to_compile(overrides) as u64;
         let build = registry.variants.hold_for_build(peak);
-        let build = build.map_err(|bytes| self.no_room_for_world("building", bytes))?;
+        let (build, has_evicted) =
+            build.map_err(|bytes| self.no_room_for_world("building", bytes))?;
         self.0.cache.insert([], registry.variants.bytes());
         let compiled = base.with(overrides);
         if peak > 1 << 20 {
             release_memory();
         }
         drop(build);
-        job.check()?;
-        self.0.metrics.compiles.inc();
-        let world = compiled.map_err(bad_overrides)?;
-        let key = (world.name().into(), world.fingerprint());
-        if registry
-            .variants
-            .insert(key, world.clone(), registry.parts(&world))
-        {
+        let compiled = job.check().and_then(|()| compiled.map_err(bad_overrides));
+        let keep = |world: &World| {
+            self.0.metrics.compiles.inc();
+            let key = (world.name().into(), world.fingerprint());
+            registry
+                .variants
+                .insert(key, world.clone(), registry.parts(world))
+        };
+        // A build that failed or was abandoned costs its client too.
+        if compiled.as_ref().map_or(true, keep) || has_evicted {
             let mut debt = lock(&client.0.compile_debt);
             *debt = Some(debt.map_or(start, |d| d.max(start)) + start.elapsed() * COMPILE_SHARE);
         }
         self.0.cache.insert([], registry.variants.bytes());
-        Ok(world)
+        compiled
     }
 
     fn no_room_for_world(&self, doing: &str, bytes: u64) -> Error {

@@ -5,19 +5,25 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
 use super::Error;
 use super::pool::{Job, JobSpec, Pool};
+use crate::interrupt::Interrupt;
 use crate::sync::lock;
 
 /// The work that callers are waiting for, by what it makes.
 pub(super) struct SingleFlight<K, V>(Mutex<HashMap<K, Flight<V>>>);
 
-/// How far the work has got, and how many callers wait for it.
-type Flight<V> = (watch::Sender<Stage<V>>, usize);
+struct Flight<V> {
+    stage: watch::Sender<Stage<V>>,
+    callers: usize,
+    /// Set when the last caller leaves. Until then the work goes on, whoever's job is doing it.
+    is_abandoned: Arc<AtomicBool>,
+}
 
 enum Stage<V> {
     Queued,
@@ -39,12 +45,19 @@ impl<K: Clone + Eq + Hash, V: Clone + Send + Sync + 'static> SingleFlight<K, V> 
         (pool, mut spec): (&Pool, JobSpec<'_>),
         work: impl Fn(&Job) -> Result<V, Error> + Send + Sync + 'static,
     ) -> Result<(V, bool), Error> {
-        let (stage, is_first) = {
+        let (stage, is_abandoned, is_first) = {
             let mut flights = lock(&self.0);
-            let new = || (watch::Sender::new(Stage::Queued), 0);
-            let (stage, callers) = flights.entry(key.clone()).or_insert_with(new);
-            *callers += 1;
-            (stage.clone(), *callers == 1)
+            let flight = flights.entry(key.clone()).or_insert_with(|| Flight {
+                stage: watch::Sender::new(Stage::Queued),
+                callers: 0,
+                is_abandoned: Arc::default(),
+            });
+            flight.callers += 1;
+            (
+                flight.stage.clone(),
+                Arc::clone(&flight.is_abandoned),
+                flight.callers == 1,
+            )
         };
         let _caller = Caller { flights: self, key };
         // A second job for the same thing adds no work, so a full queue need not refuse it.
@@ -52,12 +65,20 @@ impl<K: Clone + Eq + Hash, V: Clone + Send + Sync + 'static> SingleFlight<K, V> 
         let (work, mut changes) = (Arc::new(work), stage.subscribe());
         loop {
             let (stage, work) = (stage.clone(), Arc::clone(&work));
-            let job = pool.submit(spec, move |job| match Claim::take(stage) {
-                Some(mut claim) => work(job).map(|value| {
-                    claim.value = Some(value);
-                    job.deliver(|| drop(claim));
-                }),
-                None => Ok(()),
+            let cancelled = Some(Arc::clone(&is_abandoned));
+            let job = pool.submit(spec, move |job| {
+                let Some(mut claim) = Claim::take(stage) else {
+                    return Ok(());
+                };
+                claim.value = Some(
+                    Interrupt {
+                        cancelled,
+                        deadline: None,
+                    }
+                    .scope(|| work(job))?,
+                );
+                job.deliver(|| drop(claim));
+                Ok(())
             });
             tokio::select! {
                 biased;
@@ -111,9 +132,13 @@ struct Caller<'a, K: Eq + Hash, V> {
 impl<K: Eq + Hash, V> Drop for Caller<'_, K, V> {
     fn drop(&mut self) {
         let mut flights = lock(&self.flights.0);
-        match flights.get_mut(&self.key) {
-            Some((_, callers @ 2..)) => *callers -= 1,
-            _ => drop(flights.remove(&self.key)),
+        let flight = flights
+            .get_mut(&self.key)
+            .expect("it lasts as long as its callers");
+        flight.callers -= 1;
+        if flight.callers == 0 {
+            flight.is_abandoned.store(true, Relaxed);
+            flights.remove(&self.key);
         }
     }
 }

@@ -113,15 +113,16 @@ impl Variants {
         }
     }
 
-    /// Makes room for a build that takes `bytes` at its peak, or fails with the bytes that would be needed.
-    pub fn hold_for_build(&self, bytes: u64) -> Result<Hold, u64> {
+    /// Makes room for a build that takes `bytes` at its peak, and says whether it evicted any
+    /// world. Fails with the bytes that would be needed.
+    pub fn hold_for_build(&self, bytes: u64) -> Result<(Hold, bool), u64> {
         let room = (self.capacity.saturating_add(BUILD_ALLOWANCE)).checked_sub(bytes);
         let mut state = lock(&self.state);
         let room = room
             .filter(|&room| state.held.bytes <= room)
             .ok_or(state.held.bytes + bytes)?;
-        state.shrink_to(room);
-        Ok(self.take(state, vec![(Part::Build, bytes)]))
+        let has_evicted = state.shrink_to(room);
+        Ok((self.take(state, vec![(Part::Build, bytes)]), has_evicted))
     }
 
     fn take(&self, mut state: MutexGuard<State>, parts: Parts) -> Hold {

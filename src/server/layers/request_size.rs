@@ -1,7 +1,9 @@
 //! Lets a gRPC request's messages through only whole, within their limit and the memory budget.
 //!
-//! tonic takes the memory that a message's prefix asks for at once, and waits for the rest for ever.
+//! tonic takes the memory that a message's prefix asks for at once, and waits for the rest for ever. It
+//! inflates without saying how large the message became, so messages are inflated here.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream;
+use http::HeaderValue;
 use http_body_util::BodyExt;
 use tonic::Status;
 
@@ -40,7 +43,15 @@ pub async fn read_request(
         return next.run(request).await;
     }
     let mut reader = Reader {
-        memory: shared.service.budget().nothing(&client, Use::Kept),
+        memory: shared.service.budget().nothing(
+            &client,
+            if method.streams_requests {
+                Use::Kept
+            } else {
+                Use::Request
+            },
+        ),
+        encoding: request.headers().get("grpc-encoding").cloned(),
         body: std::mem::take(request.body_mut()),
         received: Bytes::new(),
         largest: 0,
@@ -62,20 +73,14 @@ pub async fn read_request(
         }
         (request.extensions_mut()).insert(RequestMemory(Arc::new(reader.memory)));
     }
-    let may_inflate = request.headers().contains_key("grpc-encoding");
-    let response = next.run(request).await;
-    match may_inflate.then(|| Status::from_header_map(response.headers())) {
-        Some(Some(status)) if status.code() == tonic::Code::ResourceExhausted => {
-            method.limit.correct(status).into_http()
-        }
-        _ => response,
-    }
+    next.run(request).await
 }
 
 struct Reader {
     shared: Arc<Shared>,
     client: Client,
     method: &'static Method,
+    encoding: Option<HeaderValue>,
     body: Body,
     /// Not yet part of a message.
     received: Bytes,
@@ -99,34 +104,57 @@ impl Reader {
         }
         self.gather(PREFIX).await?;
         let mut prefix = &self.received[..PREFIX];
-        let (is_compressed, length) = (prefix.get_u8() != 0, prefix.get_u32() as usize);
+        let (flag, length) = (prefix.get_u8(), prefix.get_u32() as usize);
         self.method.limit.check(length)?;
-        // The handler reserves the rest if a message inflates by more.
-        self.reserve((length << (2 * u32::from(is_compressed))).min(self.method.limit.bytes))
+        self.reserve(length, length.min(STREAM_WINDOW as usize))
             .await?;
         self.gather(PREFIX + length).await?;
-        Ok(Some(self.received.split_to(PREFIX + length)))
+        let message = self.received.split_to(PREFIX + length);
+        let Some(mut inflated) = self.inflate(flag, &message[PREFIX..])? else {
+            return Ok(Some(message));
+        };
+        let inflated_length = inflated.len() - PREFIX;
+        if self.method.streams_requests || !self.memory.try_resize(inflated_length) {
+            // While it waits, only the compressed message is kept.
+            drop(inflated);
+            self.reserve(inflated_length, length).await?;
+            inflated = self.inflate(flag, &message[PREFIX..])?.unwrap_or(message);
+        }
+        Ok(Some(inflated))
     }
 
-    async fn reserve(&mut self, bytes: usize) -> Result<(), Status> {
+    /// A compressed message as a plain one. tonic refuses any other flag or encoding.
+    fn inflate(&self, flag: u8, compressed: &[u8]) -> Result<Option<Bytes>, Status> {
+        let broken =
+            |error: io::Error| Status::internal(format!("cannot inflate the message: {error}"));
+        let reader: Box<dyn Read> = match (flag, self.encoding.as_ref().map(HeaderValue::as_bytes))
+        {
+            (1, Some(b"gzip")) => Box::new(flate2::bufread::GzDecoder::new(compressed)),
+            (1, Some(b"zstd")) => Box::new(zstd::Decoder::with_buffer(compressed).map_err(broken)?),
+            _ => return Ok(None),
+        };
+        let mut message = vec![0; PREFIX];
+        let length = (reader
+            .take(self.method.limit.bytes as u64 + 1)
+            .read_to_end(&mut message))
+        .map_err(broken)?;
+        self.method.limit.check(length)?;
+        message[1..PREFIX].copy_from_slice(&(length as u32).to_be_bytes());
+        Ok(Some(message.into()))
+    }
+
+    /// Reserves `bytes` for a message, of which `unread` are held even if that has to wait.
+    async fn reserve(&mut self, bytes: usize, unread: usize) -> Result<(), Status> {
         let (service, client) = (&self.shared.service, &self.client);
         if self.method.streams_requests {
             // tonic's buffer keeps the size of the stream's largest message.
             self.largest = self.largest.max(bytes);
-            return Ok(service.keep(client, &mut self.memory, self.largest)?);
-        }
-        if self.method.protocol == Protocol::Terrain {
-            self.memory = match service.budget().try_reserve(client, Use::Request, bytes) {
-                Some(memory) => memory,
-                None => {
-                    let unread = self
-                        .shared
-                        .unread
-                        .try_acquire_many(STREAM_WINDOW.min(bytes as u32));
-                    let _unread = unread.map_err(|_| service.refuse(client, Shortage::Memory))?;
-                    service.budget().reserve(client, Use::Request, bytes).await
-                }
-            };
+            service.keep(client, &mut self.memory, self.largest)?;
+        } else if !self.memory.try_resize(bytes) {
+            let unread = self.shared.unread.try_acquire_many(unread as u32);
+            let _unread = unread.map_err(|_| service.refuse(client, Shortage::Memory))?;
+            self.memory.resize(0);
+            self.memory = service.budget().reserve(client, Use::Request, bytes).await;
         }
         Ok(())
     }

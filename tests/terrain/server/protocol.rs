@@ -48,7 +48,7 @@ async fn a_request_that_inflates_past_its_limit_is_invalid_and_not_worth_retryin
         assert_fails(
             api.sample_heights(points(400_000)).await,
             Code::InvalidArgument,
-            "x: the inflated",
+            "x: the message is past",
         );
         let mut request = plain_tile(0);
         request.world = Some(WorldRef {
@@ -75,7 +75,7 @@ async fn a_request_that_inflates_past_its_limit_is_invalid_and_not_worth_retryin
         assert_fails(
             Err::<(), _>(status),
             Code::InvalidArgument,
-            "viewers: the inflated",
+            "viewers: the message is past",
         );
     }
 }
@@ -162,4 +162,18 @@ async fn the_service_answers_alike_in_a_plain_tonic_server() {
         Code::InvalidArgument,
         "65536 bytes",
     );
+}
+
+#[tokio::test]
+async fn a_followers_inflated_request_counts_against_the_buffers() {
+    let server = start().await;
+    let mut player = Player::join(server.api().await.send_compressed(Zstd)).await;
+    let viewers = vec![Viewer { x: 1.0, y: 1.0 }; 10_000];
+    player
+        .go(FollowViewersRequest {
+            viewers,
+            ..at(0.0, 1)
+        })
+        .await;
+    assert!(server.metric("in_flight_bytes") > 160_000.0);
 }

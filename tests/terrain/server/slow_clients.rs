@@ -88,7 +88,11 @@ async fn meshes_past_the_buffers_wait_while_a_bystander_does_not() {
 async fn large_requests_past_the_buffers_wait_on_one_connection() {
     let server = cramped().await;
     let api = server.api().await;
-    let ask = async |_| {
+    let compressing = api
+        .clone()
+        .send_compressed(tonic::codec::CompressionEncoding::Zstd);
+    let ask = async |n| {
+        let api = if n % 2 == 0 { &api } else { &compressing };
         let (x, y) = (vec![0.5; 250_000], vec![0.5; 250_000]);
         let request = SampleHeightsRequest {
             x,
@@ -118,4 +122,21 @@ async fn a_ping_that_waits_behind_a_reply_does_not_end_the_connection() {
     let mut api = over_a_link(&server, 300_000).await;
     let mut stream = api.stream_tiles(plain_row(0, 6)).await.unwrap();
     assert_eq!(drain(stream.get_mut()).await.0.len(), 6);
+}
+
+#[tokio::test]
+async fn shutdown_lets_a_slow_reader_finish_the_reply_that_the_kernel_holds() {
+    let mut server = start().await;
+    let mut api = over_a_link(&server, 60_000).await;
+    let call = tokio::spawn(async move { tile(&mut api, plain_tile(0)).await.size });
+    server
+        .until_metric(r#"calls_total{method="GetTile",status="OK"}"#, 1.0)
+        .await;
+    server.shut_down();
+    tokio::time::sleep(Duration::from_millis(2500)).await;
+    assert!(
+        call.is_finished() || !server.task.is_finished(),
+        "it hung up in mid-reply"
+    );
+    assert_eq!(call.await.unwrap(), 257);
 }
