@@ -141,7 +141,7 @@ impl AsyncRead for Socket {
             let count = part.filled().len();
             buf.advance(count);
         }
-        pipe.reads.left -= buf.filled().len() - before;
+        pipe.reads.count(&buf.filled()[before..]);
         pipe.connection.has_sent.store(true, Relaxed);
         Poll::Ready(Ok(()))
     }

@@ -26,6 +26,8 @@ pub fn run(args: &Args) -> Result<()> {
     warn_of_misspelt_variables();
     keep_memory_tight();
     let runtime = tokio::runtime::Builder::new_multi_thread()
+        // A flood overflows a worker's own queue into the global one, which is otherwise seldom read.
+        .global_queue_interval(1)
         .worker_threads(rayon::current_num_threads())
         .thread_name("serve")
         .enable_all()
