@@ -96,6 +96,15 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// The global indices of the sample in column `i` and row `j`.
+    #[inline(always)]
+    pub(crate) fn index(&self, i: usize, j: usize) -> [i64; 2] {
+        [
+            self.x0 + i as i64 * self.stride,
+            self.y0 + j as i64 * self.stride,
+        ]
+    }
+
     /// The x of column `i`.
     pub fn x(&self, i: usize) -> f64 {
         (self.x0 + i as i64 * self.stride) as f64 * self.spacing
@@ -183,6 +192,12 @@ impl Surface {
             Self::Bilinear => [south + (north - south) * v, west + (east - west) * u],
         }
     }
+}
+
+/// The indices of a cell's corners, in the order that [`Surface`] takes them.
+#[inline]
+pub(crate) fn corners_of([i, j]: [i64; 2]) -> [[i64; 2]; 4] {
+    [[i, j], [i + 1, j], [i, j + 1], [i + 1, j + 1]]
 }
 
 /// Checks that a coordinate is a number within [`MAX_COORDINATE`].

@@ -1,13 +1,15 @@
 //! Terrain as a pure function of a world file, a seed and a position.
 //!
-//! Load a [`world::World`], then make its [`tile`]s, [`query`] its ground or [`export`] it. With
-//! default features off, this is all there is, and nothing is asynchronous.
+//! Load a [`world::World`], then make its [`tile`]s, [`query`] its ground or [`export`] it. A
+//! [`save::Save`] adds players' [`edit`]s. With default features off, this is all there is, and nothing is asynchronous.
 
+pub mod edit;
 pub mod export;
 mod expr;
 pub mod grid;
 mod interrupt;
 pub mod query;
+pub mod save;
 mod sync;
 pub mod tile;
 pub mod world;

@@ -7,8 +7,8 @@ use std::thread;
 use serde::Serialize;
 
 use super::Error;
+use crate::edit::Reader;
 use crate::grid::Grid;
-use crate::world::Sampler;
 
 /// The samples held by all threads together. Each is four bytes, and as many again once encoded.
 const SAMPLES_IN_FLIGHT: usize = 12 << 20;
@@ -44,10 +44,10 @@ impl RowOrder {
     }
 }
 
-/// One output of a sampler over a grid.
+/// One output over a grid.
 #[derive(Clone, Copy)]
 pub struct Bands<'a> {
-    pub sampler: &'a Sampler,
+    pub reader: &'a Reader<'a>,
     pub grid: Grid,
     pub order: RowOrder,
 }
@@ -86,7 +86,7 @@ impl Bands<'_> {
                 let grid = self.grid.rows(first..(first + rows).min(self.grid.height));
                 let values = &mut buffer[..grid.samples()];
                 let encoded = self
-                    .sampler
+                    .reader
                     .grid(&grid, &mut [values])
                     .map(|()| encode(values));
 

@@ -9,10 +9,10 @@ use bytemuck::Pod;
 use serde_json::json;
 
 use super::Error;
+use crate::edit::Snapshot;
 use crate::grid::{Grid, Surface, TileKey};
 use crate::kernel::raster::extremes;
 use crate::tile::{cell_triangles, slope, texture_coordinate, unit_normal};
-use crate::world::Snapshot;
 
 /// The most vertices in a mesh. The format ends at 4 GiB, and the values are held in memory.
 const MAX_VERTICES: usize = 50_000_000;

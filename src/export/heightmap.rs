@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::bands::{Bands, RowOrder};
 use super::glb::Glb;
 use super::{Destination, Error, exr, output_named, png};
+use crate::edit::{Reader, Snapshot};
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
 use crate::tile::encode_u16;
-use crate::world::{Output, Sampler, Snapshot, World};
+use crate::world::{Output, World};
 
 const UNIT: [f32; 2] = [0.0, 1.0];
 
@@ -79,7 +80,7 @@ pub enum Scaling {
 /// What to export.
 #[derive(Clone, Copy)]
 pub struct Export<'a, G = &'a World> {
-    /// Where the values come from: a `&World` or a [`Snapshot`].
+    /// Where the values come from: a `&World`, a `&Save` or a [`Snapshot`].
     pub world: G,
     /// Any field's name, or `biome`.
     pub field: &'a str,
@@ -127,12 +128,12 @@ pub struct Sidecar {
 impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
     /// Writes the file, on as many threads as the current rayon pool has, in bounded memory.
     pub fn write(&self, file: &Destination) -> Result<Sidecar, Error> {
-        let sampler = self.ground().sampler(&[self.output()])?;
+        let reader = self.ground().reader(&[self.output()])?;
         if self.format == Format::Glb {
             Glb::check(&self.grid)?;
         }
         let bands = Bands {
-            sampler: &sampler,
+            reader: &reader,
             grid: self.grid,
             order: self.order,
         };
@@ -151,7 +152,7 @@ impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
             (Format::R16 | Format::Png16, None) => Err(Error::Unbounded(self.field.into())),
             (Format::F32, _) => bands.run(scale, |values, ()| self.write_rows(values, file)),
             (Format::Exr, _) => exr::write(bands, scale, file),
-            (Format::Glb, _) => self.write_mesh(&sampler, range, file),
+            (Format::Glb, _) => self.write_mesh(&reader, range, file),
         }?;
         Ok(self.sidecar(range))
     }
@@ -187,7 +188,7 @@ impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
     }
 
     fn bounds(&self) -> Option<[f32; 2]> {
-        self.ground().world().bounds(self.output()).ok()?
+        self.ground().bounds(self.output())
     }
 
     fn write_rows<T: bytemuck::Pod>(&self, band: &[T], file: &Destination) -> Result<(), Error> {
@@ -200,12 +201,12 @@ impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
 
     fn write_mesh(
         &self,
-        sampler: &Sampler,
+        reader: &Reader,
         range: Option<[f32; 2]>,
         file: &Destination,
     ) -> Result<(), Error> {
         let mut heights = vec![0.0; self.grid.with_apron().samples()];
-        sampler.par_grid(&self.grid.with_apron(), &mut [&mut heights])?;
+        reader.par_grid(&self.grid.with_apron(), &mut [&mut heights])?;
         if let Some(range) = range {
             // Only the apron can pass a range that was measured, and clamping it would bend normals.
             let is_measured = self.scaling == Scaling::Normalize;
@@ -237,7 +238,7 @@ impl<'a, G: Into<Snapshot<'a>> + Copy + Sync> Export<'a, G> {
         };
         Sidecar {
             world: self.ground().world().name().into(),
-            fingerprint: self.ground().world().fingerprint().to_string(),
+            fingerprint: self.ground().fingerprint().to_string(),
             field: self.field.into(),
             format: self.format,
             size: [self.grid.width, self.grid.height],

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::palette::kind_color;
 use super::{Color, Error, Picture};
+use crate::edit::Snapshot;
 use crate::grid::Grid;
 use crate::tile::{Object, objects_of_kind};
-use crate::world::{ObjectKind, Snapshot};
+use crate::world::ObjectKind;
 
 /// A kind is left out where its objects could be closer than this many pixels, as dots would only
 /// be noise there, and would take far longer than the picture.

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::palette::{Pixel, Scale, whole};
 use super::{Color, Error, Legend, png, shading};
+use crate::edit::{Reader, Snapshot};
 use crate::grid::Grid;
 use crate::kernel::raster::extremes;
-use crate::world::{Output, Sampler, Snapshot, World};
+use crate::world::{Output, Sampler, World};
 
 /// Up to this many samples, a little over a map tile's, are drawn on the calling thread.
 const ONE_THREAD: usize = 70_000;
@@ -20,7 +21,8 @@ pub enum Subject {
     Relief,
     /// Each biome in its colour.
     Biomes,
-    /// A sampler's one output, with the colours spread over the values in the picture.
+    /// A sampler's one output, with the colours spread over the values in the picture. Only
+    /// its shading sees edits.
     Values(Arc<Sampler>),
 }
 
@@ -144,19 +146,19 @@ fn sample(
     let mut values = vec![0.0; grid.samples()];
     let apart = shade && !matches!(subject, Subject::Relief);
     let mut heights = apart.then(|| vec![0.0; grid.samples()]);
-    let run = |sampler: &Sampler, outputs: &mut [&mut [f32]]| match grid.samples() {
-        ..=ONE_THREAD => sampler.grid(grid, outputs),
-        _ => sampler.par_grid(grid, outputs),
+    let run = |reader: Reader, outputs: &mut [&mut [f32]]| match grid.samples() {
+        ..=ONE_THREAD => reader.grid(grid, outputs),
+        _ => reader.par_grid(grid, outputs),
     };
     match (subject, &mut heights) {
         (Subject::Relief, _) => run(ground.height(), &mut [&mut values])?,
-        (Subject::Biomes, None) => run(&*ground.sampler(&[Output::Biome])?, &mut [&mut values])?,
+        (Subject::Biomes, None) => run(ground.reader(&[Output::Biome])?, &mut [&mut values])?,
         (Subject::Biomes, Some(heights)) => {
-            let both = ground.sampler(&[Output::Biome, Output::Height])?;
-            run(&both, &mut [&mut values, heights])?;
+            let both = ground.reader(&[Output::Biome, Output::Height])?;
+            run(both, &mut [&mut values, heights])?;
         }
         (Subject::Values(sampler), heights) => {
-            run(sampler, &mut [&mut values])?;
+            run(ground.unedited(Arc::clone(sampler)), &mut [&mut values])?;
             if let Some(heights) = heights {
                 run(ground.height(), &mut [heights])?;
             }

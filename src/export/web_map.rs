@@ -10,8 +10,9 @@ use serde_json::json;
 
 use super::palette::whole;
 use super::{Area, Error, Picture, RowOrder, Subject, png};
+use crate::edit::Snapshot;
 use crate::grid::Grid;
-use crate::world::{Output, Snapshot, World};
+use crate::world::{Output, World};
 
 /// Pixels along a map tile's side.
 const SIDE: usize = 256;
@@ -192,7 +193,7 @@ fn pixels<T>(
     pixel: impl Fn(f32) -> T,
 ) -> Result<Vec<T>, Error> {
     let mut values = vec![0.0; grid.samples()];
-    ground.sampler(&[output])?.grid(grid, &mut [&mut values])?;
+    ground.reader(&[output])?.grid(grid, &mut [&mut values])?;
     let mut pixels = Vec::with_capacity(values.len());
     for row in RowOrder::NorthFirst.rows(&values, SIDE) {
         pixels.extend(row.iter().map(|&value| pixel(value)));

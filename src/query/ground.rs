@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::QueryError;
+use crate::edit::Snapshot;
 use crate::grid::TileKey;
 use crate::interrupt;
 use crate::tile::Heightmap;
-use crate::world::{Sampler, Snapshot};
+use crate::world::Sampler;
 
 /// Finds a LOD 0 heightmap of the queried world, if the caller has it at hand.
 ///
 /// One of another tile is ignored. Its heights are trusted, so they must be as generated: neither
-/// another seed's, nor decoded from 16-bit or packed ones.
+/// another seed's, nor older than the tile's revision, nor decoded from 16-bit or packed ones.
 pub type TileLookup<'a> = dyn Fn(TileKey) -> Option<Arc<Heightmap>> + 'a;
 
 /// Answers questions about a world's ground. Free to make, so make one where it is needed.
@@ -124,6 +125,18 @@ impl Meter<'_> {
             return Err(QueryError::OverBudget);
         }
         self.spend(x.len() as f64 * sampler.cost())
+    }
+
+    /// Call before reading heights at LOD 0 samples, which may first have many edits to catch up with.
+    pub fn spend_on_edits(
+        &mut self,
+        ground: Snapshot,
+        samples: impl Iterator<Item = [i64; 2]>,
+    ) -> Result<(), QueryError> {
+        match self.budget_ns.is_finite() {
+            true => self.spend(ground.edit_cost_at(samples)),
+            false => Ok(()),
+        }
     }
 
     pub fn can_spend(&self, ns: f64) -> bool {

@@ -80,7 +80,8 @@ impl Ground<'_> {
     }
 
     fn exact(&self, x: &[f64], y: &[f64]) -> Result<Vec<f32>, QueryError> {
-        let (sampler, mut meter) = (self.snapshot.height(), self.meter());
+        let (reader, mut meter) = (self.snapshot.height(), self.meter());
+        let sampler = reader.sampler();
         if !meter.can_spend(x.len() as f64 * sampler.cost()) {
             return Err(QueryError::OverBudget);
         }
@@ -89,7 +90,9 @@ impl Ground<'_> {
         let points = x.chunks(batch).zip(y.chunks(batch));
         for ((x, y), heights) in points.zip(heights.chunks_mut(batch)) {
             meter.spend_on_points(sampler, x, y)?;
-            sampler.points(x, y, &mut [heights])?;
+            let cell = |(&x, &y)| [x, y].map(|at| self.snapshot.layout().cell(at).0);
+            meter.spend_on_edits(self.snapshot, x.iter().zip(y).map(cell))?;
+            reader.points(x, y, &mut [heights])?;
         }
         Ok(heights)
     }

@@ -52,7 +52,7 @@ impl<'a> Samples<'a> {
     pub fn new(ground: Ground<'a>, visits: usize) -> Self {
         let side = visits.isqrt().next_power_of_two().min(32);
         let layout = ground.snapshot.layout();
-        let sample_ns = ground.snapshot.height().grid_cost(layout.spacing) + 0.2;
+        let sample_ns = ground.snapshot.world().height().grid_cost(layout.spacing) + 0.2;
         Self {
             ground,
             layout,
@@ -123,14 +123,14 @@ impl<'a> Samples<'a> {
 
     /// The time to list and evaluate a scattered point.
     pub fn point_ns(&self) -> f64 {
-        self.ground.snapshot.height().cost() + POINT_NS
+        self.ground.snapshot.world().height().cost() + POINT_NS
     }
 
     #[cold]
     fn generate(&mut self, at: usize, tile: Index) -> Result<(), QueryError> {
         self.slots[at].allowance = f64::INFINITY;
         let samples = self.generated_samples + self.layout.tile_size().pow(2);
-        let ns = self.tile_ns;
+        let ns = self.tile_ns + key(tile).map_or(0.0, |key| self.ground.snapshot.edit_cost(key));
         if samples > MAX_GENERATED_SAMPLES || !self.meter.can_spend(ns) {
             return Ok(());
         }
@@ -145,16 +145,20 @@ impl<'a> Samples<'a> {
         Ok(())
     }
 
-    /// The heights at some samples, from the world itself.
+    /// The heights at some samples, with no tile.
     pub fn evaluate(&mut self, samples: &[Index]) -> Result<&[f32], QueryError> {
-        let (sampler, spacing) = (self.ground.snapshot.height(), self.layout.spacing);
+        let (sampler, spacing) = (self.ground.snapshot.world().height(), self.layout.spacing);
         for (axis, coordinates) in [&mut self.x, &mut self.y].into_iter().enumerate() {
             coordinates.clear();
             coordinates.extend(samples.iter().map(|index| index[axis] as f64 * spacing));
         }
         self.meter.spend_on_points(sampler, &self.x, &self.y)?;
+        (self.meter).spend_on_edits(self.ground.snapshot, samples.iter().copied())?;
         self.heights.resize(samples.len(), 0.0);
         sampler.points(&self.x, &self.y, &mut [&mut self.heights])?;
+        self.ground
+            .snapshot
+            .edit_heights(samples, &mut self.heights);
         Ok(&self.heights)
     }
 }

@@ -7,10 +7,11 @@ use super::pool::{JobSpec, Lane};
 use super::{
     Client, Error, MAX_REPLY_BYTES, Reservation, Service, StreamPermit, Use, check_layers,
 };
+use crate::edit::Snapshot;
 use crate::interrupt::Interrupt;
 use crate::query::{Ground, QueryError, check_points};
 use crate::tile::{Contents, Layer, LayerKey};
-use crate::world::{Output, Snapshot, World};
+use crate::world::{Output, World};
 
 /// Work that takes little longer than handing it to another thread would.
 const INLINE: Duration = Duration::from_micros(100);
@@ -49,6 +50,7 @@ impl Service {
             let heightmap = |tile| {
                 let key = LayerKey {
                     world: world.fingerprint(),
+                    revision: 0,
                     tile: Some(tile),
                     layer: Layer::Heights,
                 };
@@ -91,14 +93,14 @@ impl Service {
             } = &query;
             let fields = fields.iter().map(|name| Output::Field(name));
             let outputs: Vec<_> = fields.chain(biomes.then_some(Output::Biome)).collect();
-            let sampler = Snapshot::from(&world)
-                .sampler(&outputs)
+            let reader = Snapshot::from(&world)
+                .reader(&outputs)
                 .expect("they have been checked");
-            if sampler.cost() * x.len() as f64 > budget.as_nanos() as f64 {
+            if reader.sampler().cost() * x.len() as f64 > budget.as_nanos() as f64 {
                 return Err(QueryError::OverBudget);
             }
             let mut values = vec![vec![0.0; x.len()]; outputs.len()];
-            sampler.points(
+            reader.points(
                 x,
                 y,
                 &mut Vec::from_iter(values.iter_mut().map(Vec::as_mut_slice)),

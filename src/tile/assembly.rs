@@ -7,8 +7,9 @@ use bytes::Bytes;
 
 use super::layer::{Contents, Context, Recipe};
 use super::{Heightmap, Layer, Object, TileError};
+use crate::edit::Snapshot;
 use crate::grid::{Grid, TileKey};
-use crate::world::{Fingerprint, Output, Snapshot};
+use crate::world::{Fingerprint, Output};
 
 /// Some layers of one tile, encoded as the service sends them. A clone copies none of them.
 ///
@@ -27,8 +28,10 @@ use crate::world::{Fingerprint, Output, Snapshot};
 pub struct Tile {
     /// Which tile this is.
     pub key: TileKey,
-    /// The world that it belongs to.
+    /// The world or the save that it belongs to.
     pub fingerprint: Fingerprint,
+    /// As [`Snapshot::tile_revision`].
+    pub revision: u64,
     /// Where its samples lie.
     pub grid: Grid,
     layers: Vec<(Layer, Contents)>,
@@ -38,6 +41,7 @@ pub struct Tile {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct LayerKey {
     pub world: Fingerprint,
+    pub revision: u64,
     /// `None` for a layer that all of the world's tiles share.
     pub tile: Option<TileKey>,
     pub layer: Layer,
@@ -98,7 +102,8 @@ impl Tile {
             .fold(0, usize::saturating_add);
         let each_sample = tile.ground.world().cost(&outputs, Some(tile.grid.step()));
         let nanos = tile.grid.samples() as f64 * each_sample
-            + 2.0 * objects as f64 * tile.ground.height().cost()
+            + 2.0 * objects as f64 * tile.ground.world().height().cost()
+            + tile.ground.edit_cost(key)
             + bytes as f64 / 8.0;
         Ok(Estimate {
             bytes,
@@ -265,8 +270,20 @@ impl<'a> Pass<'a> {
 impl Context<'_> {
     fn cache_key(&self, layer: &Layer) -> LayerKey {
         let is_shared = matches!(layer.row().recipe, Recipe::Shared(_));
+        let revision = if is_shared {
+            0
+        } else {
+            self.ground.tile_revision(self.key)
+        };
+        // A save's untouched tiles are its world's, but 16-bit heights span the save's own range.
+        let is_the_worlds = revision == 0 && *layer != Layer::U16Heights;
         LayerKey {
-            world: self.ground.world().fingerprint(),
+            world: if is_the_worlds {
+                self.ground.world().fingerprint()
+            } else {
+                self.ground.fingerprint()
+            },
+            revision,
             tile: (!is_shared).then_some(self.key),
             layer: layer.clone(),
         }
@@ -275,7 +292,8 @@ impl Context<'_> {
     fn with(&self, layers: Vec<(Layer, Contents)>) -> Tile {
         Tile {
             key: self.key,
-            fingerprint: self.ground.world().fingerprint(),
+            fingerprint: self.ground.fingerprint(),
+            revision: self.ground.tile_revision(self.key),
             grid: self.grid,
             layers,
         }
@@ -288,5 +306,48 @@ struct SharedHeights(Arc<Heightmap>);
 impl AsRef<[u8]> for SharedHeights {
     fn as_ref(&self) -> &[u8] {
         self.0.bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::edit::{Edit, Operation, Shape};
+    use crate::save::{Save, Settings};
+    use crate::world::World;
+
+    #[test]
+    fn a_saves_untouched_layers_have_its_worlds_keys() {
+        let world = World::builtin("hills").unwrap();
+        let mut save = Save::new(world.clone(), Settings::default()).unwrap();
+        let shape = Some(Shape::Circle {
+            x: 50.0,
+            y: 50.0,
+            radius: 1.0,
+        });
+        let edit = Edit {
+            operation: Operation::Add { height: 1.0 },
+            shape,
+            falloff: 0.0,
+        };
+        let key = |ground, x, layer| {
+            Context::new(ground, TileKey { x, y: 0, lod: 0 })
+                .unwrap()
+                .cache_key(&layer)
+        };
+        save.apply(vec![edit.clone()]).unwrap();
+        let earlier = save.clone();
+        save.apply(vec![edit]).unwrap();
+        let [own, earlier, later] = [(&world).into(), earlier.snapshot(), save.snapshot()];
+        assert_eq!(key(later, 1, Layer::Heights), key(own, 1, Layer::Heights));
+        assert_ne!(
+            key(later, 1, Layer::U16Heights),
+            key(own, 1, Layer::U16Heights)
+        );
+        assert_ne!(key(later, 0, Layer::Heights), key(own, 0, Layer::Heights));
+        assert_ne!(
+            key(later, 0, Layer::Heights),
+            key(earlier, 0, Layer::Heights)
+        );
     }
 }

@@ -1,8 +1,9 @@
 //! Biomes and named fields on a grid.
 
 use super::{Buffer, TileError};
+use crate::edit::Snapshot;
 use crate::grid::{Grid, TileKey};
-use crate::world::{Output, Snapshot};
+use crate::world::Output;
 
 /// The layers of a grid that come straight from expressions, evaluated together so that they share
 /// their common work.
@@ -49,11 +50,11 @@ pub(super) fn evaluate(
 ) -> Result<Vec<Vec<f32>>, TileError> {
     let mut values: Vec<_> = outputs.iter().map(|_| vec![0.0; grid.samples()]).collect();
     if !outputs.is_empty() {
-        let sampler = ground.sampler(outputs)?;
+        let reader = ground.reader(outputs)?;
         let mut slices: Vec<_> = values.iter_mut().map(Vec::as_mut_slice).collect();
         match parallel {
-            true => sampler.par_grid(grid, &mut slices)?,
-            false => sampler.grid(grid, &mut slices)?,
+            true => reader.par_grid(grid, &mut slices)?,
+            false => reader.grid(grid, &mut slices)?,
         }
     }
     Ok(values)

@@ -4,8 +4,9 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Heightmap;
+use crate::edit::Snapshot;
 use crate::kernel::simd::level;
-use crate::world::{NotFinite, Snapshot};
+use crate::world::NotFinite;
 
 /// Steeper ground is treated as this steep, so that squares of slopes stay finite.
 const STEEPEST: f32 = 1e15;
@@ -24,12 +25,13 @@ impl<'a> Gradients<'a> {
     pub fn new(ground: Snapshot, heightmap: &'a Heightmap) -> Result<Self, NotFinite> {
         let grid = heightmap.grid();
         let (width, height, outer) = (grid.width, grid.height, grid.with_apron());
-        let row = |j| (1..=width).map(move |i| (outer.x(i), outer.y(j)));
-        let column = |i| (1..=height).map(move |j| (outer.x(i), outer.y(j)));
-        let rows = row(0).chain(row(height + 1));
-        let (x, y): (Vec<_>, Vec<_>) = rows.chain(column(0)).chain(column(width + 1)).unzip();
-        let mut apron = vec![0.0; x.len()];
-        ground.height().points(&x, &y, &mut [&mut apron])?;
+        let row = |j| (1..=width).map(move |i| [i, j]);
+        let column = |i| (1..=height).map(move |j| [i, j]);
+        let places = row(0)
+            .chain(row(height + 1))
+            .chain(column(0))
+            .chain(column(width + 1));
+        let apron = ground.heights_in(&outer, places)?;
         Ok(Self {
             heightmap,
             apron,

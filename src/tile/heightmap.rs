@@ -7,9 +7,9 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::{Buffer, TileError};
+use crate::edit::Snapshot;
 use crate::grid::{Grid, TileKey};
 use crate::kernel::{raster::extremes, simd::level};
-use crate::world::Snapshot;
 
 /// The heights of a tile, or of any other grid.
 #[derive(Clone, Debug)]

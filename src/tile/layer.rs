@@ -11,8 +11,9 @@ use bytes::Bytes;
 use super::fields::to_byte;
 use super::mesh::Lattice;
 use super::{Buffer, Heightmap, MeshOptions, MeshShape, Object, TileError, packed};
+use crate::edit::Snapshot;
 use crate::grid::{Grid, TileKey};
-use crate::world::{Output, Snapshot};
+use crate::world::Output;
 
 /// The most that an object takes in a reply.
 const OBJECT_BYTES: usize = 53;

@@ -5,9 +5,10 @@ use fearless_simd_macros::simd;
 
 use super::gradient::Gradients;
 use super::{Buffer, Heightmap, Layer, TileError};
+use crate::edit::Snapshot;
 use crate::grid::{Grid, Surface};
 use crate::kernel::simd::level;
-use crate::world::{NotFinite, Snapshot};
+use crate::world::NotFinite;
 
 /// Skirts end this many mesh cells' widths below the lowest sample.
 const SKIRT_CELLS: f64 = 2.0;

@@ -30,6 +30,7 @@ pub use layer::Layer;
 pub use mesh::{Mesh, MeshOptions, MeshShape, MeshSize};
 pub(crate) use mesh::{cell_triangles, texture_coordinate, unit_normal};
 pub use normals::{decode_normal, normals};
+pub(crate) use objects::locate_object;
 pub use objects::{MAX_OBJECTS, Object, most_objects, objects, objects_in, objects_of_kind};
 #[cfg(feature = "server")]
 pub(crate) use {assembly::LayerKey, layer::Contents};

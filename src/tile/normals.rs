@@ -6,8 +6,8 @@ use fearless_simd_macros::simd;
 use super::fields::to_byte;
 use super::gradient::Gradients;
 use super::{Buffer, Heightmap, TileError};
+use crate::edit::Snapshot;
 use crate::kernel::simd::level;
-use crate::world::Snapshot;
 
 /// A heightmap's normals, by central differences at its own spacing.
 ///

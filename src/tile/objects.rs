@@ -7,9 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::scatter::{Candidate, scatter};
 use super::{Heightmap, TileError};
-use crate::grid::{Grid, Layout, TileKey};
+use crate::edit::Snapshot;
+use crate::grid::{Grid, Layout, TileKey, corners_of};
 use crate::kernel::hash::Seed;
-use crate::world::{NotFinite, ObjectKind, Output, Snapshot, World};
+use crate::world::{NotFinite, ObjectKind, Output, World};
 
 /// An area that can hold more objects than this is refused.
 pub const MAX_OBJECTS: usize = 1 << 22;
@@ -52,6 +53,7 @@ pub fn objects<'a>(
         ground,
         &cells(&grid),
         &kinds(ground.world(), key.lod),
+        Some(key),
         heightmap,
     )
 }
@@ -62,7 +64,7 @@ pub fn objects_in<'a>(
     cells: &[Range<i64>; 2],
 ) -> Result<Vec<Object>, TileError> {
     let ground = ground.into();
-    place(ground, cells, &kinds(ground.world(), 0), None)
+    place(ground, cells, &kinds(ground.world(), 0), None, None)
 }
 
 /// As [`objects_in`], for one index into [`World::objects`].
@@ -73,13 +75,39 @@ pub fn objects_of_kind<'a>(
 ) -> Result<Vec<Object>, TileError> {
     let ground = ground.into();
     // This fails if there is no such kind.
-    ground.sampler(&[Output::Probability(kind)])?;
+    ground.world().sampler(&[Output::Probability(kind)])?;
     place(
         ground,
         cells,
         &[(kind, &ground.world().objects()[kind])],
         None,
+        None,
     )
+}
+
+/// Where an object stands in the unedited world, if that is within an area in metres.
+pub(crate) fn locate_object(
+    world: &World,
+    id: u64,
+    area: [Range<f64>; 2],
+) -> Result<Option<[f64; 2]>, TileError> {
+    for (index, kind) in kinds(world, 0) {
+        let mut found = Vec::new();
+        scatter(
+            kind_seed(world, kind),
+            kind.min_distance,
+            area.clone(),
+            |point| {
+                let is_near = area[0].contains(&point.x) && area[1].contains(&point.y);
+                found.extend((point.seed.0 == id && is_near).then_some(point));
+            },
+        );
+        thin(world, index, &mut found)?;
+        if let Some(object) = found.first() {
+            return Ok(Some([object.x, object.y]));
+        }
+    }
+    Ok(None)
 }
 
 /// The most objects that a tile can hold, whatever their probability.
@@ -112,10 +140,12 @@ fn capacity(world: &World, cells: &[Range<i64>; 2], kinds: &[(usize, &ObjectKind
     kinds.iter().map(of_kind).sum::<f64>() as usize
 }
 
+/// `tile` is the one whose cells they are, if any is.
 fn place(
     ground: Snapshot,
     cells: &[Range<i64>; 2],
     kinds: &[(usize, &ObjectKind)],
+    tile: Option<TileKey>,
     heightmap: Option<&Heightmap>,
 ) -> Result<Vec<Object>, TileError> {
     let world = ground.world();
@@ -126,9 +156,9 @@ fn place(
     let mut objects = Vec::new();
     for &(index, kind) in kinds {
         let mut found = candidates(world, kind, cells);
-        let mut chances = evaluate(ground, Output::Probability(index), &found)?.into_iter();
-        found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));
-        let amounts = evaluate(ground, Output::Amount(index), &found)?;
+        thin(world, index, &mut found)?;
+        ground.retain_standing(index, &mut found, |at| (at.seed.0, [at.x, at.y]), tile);
+        let amounts = evaluate(world, Output::Amount(index), &found)?;
         let heights = surface(ground, &found, heightmap)?;
         let [least, greatest] = kind.scale;
         let parts = found.iter().zip(heights).zip(amounts);
@@ -144,6 +174,13 @@ fn place(
         }));
     }
     Ok(objects)
+}
+
+/// Keeps those of a kind's candidates that its probability lets exist.
+fn thin(world: &World, kind: usize, found: &mut Vec<Candidate>) -> Result<(), TileError> {
+    let mut chances = evaluate(world, Output::Probability(kind), found)?.into_iter();
+    found.retain(|found| found.seed.with(0).unit() < chances.next().map_or(0.0, f64::from));
+    Ok(())
 }
 
 fn candidates(world: &World, kind: &ObjectKind, cells: &[Range<i64>; 2]) -> Vec<Candidate> {
@@ -171,11 +208,11 @@ fn kind_seed(world: &World, kind: &ObjectKind) -> Seed {
     Seed(u64::from_le_bytes(std::array::from_fn(|n| digest[n])))
 }
 
-fn evaluate(ground: Snapshot, output: Output, at: &[Candidate]) -> Result<Vec<f32>, TileError> {
+fn evaluate(world: &World, output: Output, at: &[Candidate]) -> Result<Vec<f32>, TileError> {
     let (x, y): (Vec<_>, Vec<_>) = at.iter().map(|at| (at.x, at.y)).unzip();
     let mut values = vec![0.0; at.len()];
     if !at.is_empty() {
-        let sampler = ground.sampler(&[output])?;
+        let sampler = world.sampler(&[output])?;
         sampler.points(&x, &y, &mut [&mut values])?;
     }
     Ok(values)
@@ -206,18 +243,9 @@ fn look_up(layout: Layout, map: &Heightmap, at: &Candidate) -> [f32; 4] {
 
 fn evaluate_corners(ground: Snapshot, points: &[Candidate]) -> Result<Vec<[f32; 4]>, NotFinite> {
     let layout = ground.layout();
-    let around = |at, offsets: [i64; 4]| {
-        let cell = layout.cell(at).0;
-        offsets.map(|offset| (cell + offset) as f64 * layout.spacing)
-    };
-    let x: Vec<_> = points.iter().map(|at| around(at.x, [0, 1, 0, 1])).collect();
-    let y: Vec<_> = points.iter().map(|at| around(at.y, [0, 0, 1, 1])).collect();
-    let mut corners = vec![[0.0; 4]; points.len()];
-    let (x, y, out) = (
-        x.as_flattened(),
-        y.as_flattened(),
-        corners.as_flattened_mut(),
-    );
-    ground.height().points(x, y, &mut [out])?;
-    Ok(corners)
+    let corners = points
+        .iter()
+        .map(|at| corners_of([at.x, at.y].map(|at| layout.cell(at).0)));
+    let heights = ground.heights_at(Vec::from_iter(corners).as_flattened())?;
+    Ok(bytemuck::cast_vec(heights))
 }

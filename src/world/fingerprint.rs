@@ -74,10 +74,7 @@ impl Base {
             hash.text("param", &param.name);
             hash.numbers([param.value, param.min, param.max]);
         }
-        let bytes = hash.0.finalize();
-        Fingerprint(u128::from_be_bytes(
-            *bytes.first_chunk().expect("a digest has 32 bytes"),
-        ))
+        Fingerprint::of(hash.0)
     }
 
     /// In name order, because their order in the file means nothing.
@@ -149,6 +146,24 @@ impl Base {
         let bytes: Vec<_> = numbers.into_iter().flat_map(f64::to_le_bytes).collect();
         self.0.update([bytes.len() as u8]);
         self.0.update(bytes);
+    }
+}
+
+impl Fingerprint {
+    fn of(hash: Sha256) -> Self {
+        let bytes = hash.finalize();
+        Self(u128::from_be_bytes(
+            *bytes.first_chunk().expect("a digest has 32 bytes"),
+        ))
+    }
+
+    /// That of a save of this world.
+    pub(crate) fn of_save(self, identity: &[u8]) -> Self {
+        Self::of(
+            Sha256::new_with_prefix("save")
+                .chain_update(self.0.to_le_bytes())
+                .chain_update(identity),
+        )
     }
 }
 

@@ -14,7 +14,6 @@ mod reader;
 mod report;
 mod sampler;
 mod schema;
-mod snapshot;
 mod source;
 
 use std::collections::HashMap;
@@ -33,7 +32,6 @@ pub use self::overrides::{OverrideError, Overrides};
 use self::rasters::{Images, Rasters, TemplateLayers, Templates};
 pub use self::report::{FieldCost, Report};
 pub use self::sampler::{NotFinite, Sampler};
-pub use self::snapshot::Snapshot;
 use self::source::Source;
 #[doc(hidden)]
 pub use crate::expr::builtins::reference as function_reference;

@@ -4,6 +4,7 @@ mod engine;
 mod layers;
 mod queries;
 mod released;
+mod saves;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]

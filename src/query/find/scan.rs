@@ -1,15 +1,14 @@
 //! Carries out a search, a block of samples at a time.
 
-use std::sync::Arc;
-
 use super::sieve::Sieve;
 use super::{Found, Goal, Search};
+use crate::edit::{Reader, Snapshot};
 use crate::grid::{Grid, Layout, MAX_COORDINATE, Surface};
 use crate::query::area::Rect;
 use crate::query::error::{check_count, invalid};
 use crate::query::samples::{CORNERS, Index, Samples, normal, offset};
 use crate::query::{Ground, QueryError};
-use crate::world::{Output, Sampler, Snapshot};
+use crate::world::Output;
 
 /// Samples along the side of the blocks that a search takes one at a time, nearest first.
 const BLOCK: i64 = 64;
@@ -54,7 +53,7 @@ struct Scan<'a> {
     ground: Snapshot<'a>,
     search: &'a Search,
     samples: Samples<'a>,
-    biomes: Option<BiomeFilter>,
+    biomes: Option<BiomeFilter<'a>>,
     best: Option<Rank>,
     sieve: Sieve,
     heights: Vec<f32>,
@@ -128,8 +127,7 @@ impl Scan<'_> {
             let (i, j) = (n % grid.width, n / grid.width);
             let (east, north) = (grid.x(i) - search.x, grid.y(j) - search.y);
             let distance = east * east + north * north;
-            let [row, column] = [(grid.y0, j), (grid.x0, i)]
-                .map(|(first, steps)| first + steps as i64 * grid.stride);
+            let [column, row] = grid.index(i, j);
             let score = match search.goal {
                 Goal::Lowest => self.heights[n],
                 Goal::Highest => -self.heights[n],
@@ -162,12 +160,7 @@ impl Scan<'_> {
 
     fn sift_biomes(&mut self, grid: &Grid) -> Result<(), QueryError> {
         if let Some(filter) = &mut self.biomes {
-            evaluate(
-                &filter.sampler,
-                &mut self.samples,
-                grid,
-                &mut filter.indices,
-            )?;
+            evaluate(&filter.reader, &mut self.samples, grid, &mut filter.indices)?;
             self.sieve.biomes(&filter.indices, &filter.allowed);
         }
         Ok(())
@@ -278,36 +271,38 @@ fn read(
         }
         return samples.meter.spend(grid.samples() as f64);
     }
-    evaluate(ground.height(), samples, grid, heights)
+    let indices = (0..grid.samples()).map(|n| grid.index(n % grid.width, n / grid.width));
+    samples.meter.spend_on_edits(ground, indices)?;
+    evaluate(&ground.height(), samples, grid, heights)
 }
 
 fn evaluate(
-    sampler: &Sampler,
+    reader: &Reader,
     samples: &mut Samples,
     grid: &Grid,
     values: &mut Vec<f32>,
 ) -> Result<(), QueryError> {
-    let each_ns = 1.0 + sampler.grid_cost(grid.step());
+    let each_ns = 1.0 + reader.sampler().grid_cost(grid.step());
     samples.meter.spend(grid.samples() as f64 * each_ns)?;
     values.resize(grid.samples(), 0.0);
-    Ok(sampler.grid(grid, &mut [values])?)
+    Ok(reader.grid(grid, &mut [values])?)
 }
 
-struct BiomeFilter {
-    sampler: Arc<Sampler>,
+struct BiomeFilter<'a> {
+    reader: Reader<'a>,
     /// By index into the world's biomes.
     allowed: [bool; 256],
     /// The current block's biomes.
     indices: Vec<f32>,
 }
 
-impl BiomeFilter {
-    fn new(ground: Snapshot, names: &[String]) -> Result<Option<Self>, QueryError> {
+impl<'a> BiomeFilter<'a> {
+    fn new(ground: Snapshot<'a>, names: &[String]) -> Result<Option<Self>, QueryError> {
         if names.is_empty() {
             return Ok(None);
         }
-        let sampler = ground.sampler(&[Output::Biome]);
-        let sampler = sampler.map_err(|why| invalid("biomes", why))?;
+        let reader = ground.reader(&[Output::Biome]);
+        let reader = reader.map_err(|why| invalid("biomes", why))?;
         let known: Vec<_> = ground
             .world()
             .biomes()
@@ -324,7 +319,7 @@ impl BiomeFilter {
             allowed[index] = true;
         }
         Ok(Some(Self {
-            sampler,
+            reader,
             allowed,
             indices: Vec::new(),
         }))
