@@ -12,7 +12,7 @@ fn compile_api() -> Result<(), Box<dyn std::error::Error>> {
     let mut compiler = protox::Compiler::new(["proto"])?;
     compiler
         .include_source_info(true)
-        .open_file("terrain/v1/terrain.proto")?;
+        .open_files(["terrain/v1/terrain.proto", "terrain/v1/edit.proto"])?;
     let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(
         out.join("descriptor.bin"),

@@ -22,6 +22,8 @@ pub mod proto;
 pub mod service;
 #[cfg(feature = "server")]
 mod stamps;
+#[cfg(feature = "server")]
+pub mod store;
 
 // Public only for the binary, the tests and the benchmarks. They can change in any release.
 #[cfg(feature = "server")]

@@ -26,10 +26,7 @@ pub struct WorldArgs {
 impl WorldArgs {
     /// Compiles the world under the seed and params.
     pub fn open(&self) -> Result<World> {
-        let world = match Source::find(&self.world)? {
-            Source::File(path) => World::open(path)?,
-            Source::Builtin { name, .. } => World::builtin(name)?,
-        };
+        let world = open_world(&self.world)?;
         let overrides = self.overrides();
         if overrides == Overrides::default() {
             return Ok(world);
@@ -47,6 +44,14 @@ impl WorldArgs {
             params: self.params.iter().cloned().collect(),
         }
     }
+}
+
+/// Compiles what a WORLD argument names.
+pub fn open_world(world: &Path) -> Result<World> {
+    Ok(match Source::find(world)? {
+        Source::File(path) => World::open(path)?,
+        Source::Builtin { name } => World::builtin(name)?,
+    })
 }
 
 /// What a WORLD argument names.
@@ -82,18 +87,23 @@ impl<'a> Source<'a> {
 
 /// Refuses to write over a file that the world is made from.
 pub fn check_output(world: &World, output: &Path) -> Result<()> {
+    refuse_to_overwrite(world.files(), output, "the world is made from this file")
+}
+
+/// Fails, for the given reason, if `output` is one of the files.
+pub fn refuse_to_overwrite<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+    output: &Path,
+    reason: &str,
+) -> Result<()> {
     let Ok(target) = output.canonicalize() else {
         return Ok(());
     };
-    if world
-        .files()
-        .iter()
+    if files
+        .into_iter()
         .any(|file| file.canonicalize().is_ok_and(|file| file == target))
     {
-        bail!(
-            "{}: the world is made from this file; choose another output",
-            output.display()
-        );
+        bail!("{}: {reason}; choose another output", output.display());
     }
     Ok(())
 }

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clap::ValueHint;
 
-use super::args::{self, WorldArgs};
+use super::args;
 use super::interrupt::discard_on_signal;
+use super::save::GroundArgs;
+use crate::edit::Snapshot;
 use crate::export::{self, Destination, Engine, Export, Format, Scaling, Sidecar};
 
 const EXAMPLES: &str = "\
@@ -26,7 +28,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    world: WorldArgs,
+    ground: GroundArgs,
     /// The file to write
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: PathBuf,
@@ -66,10 +68,11 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(engine) = args.engine {
         engine.check(format, size)?;
     }
-    let world = args.world.open()?;
+    let opened = args.ground.open_for(&args.output)?;
+    let world = opened.snapshot();
     let spacing = args.spacing.unwrap_or(world.layout().spacing);
     let export = Export {
-        world: &world,
+        world,
         field: &args.field,
         grid: export::grid(&world.layout(), args.origin, size, spacing)?,
         format,
@@ -81,7 +84,6 @@ pub fn run(args: &Args) -> Result<()> {
         },
     };
 
-    args::check_output(&world, &args.output)?;
     let file = Destination::create(&args.output)?;
     if file.partial_path().is_none() {
         // A device or a pipe has no place for a sidecar, and may be standard output itself.
@@ -96,7 +98,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(args.describe(&mut io::stdout(), &sidecar)?)
 }
 
-fn write(export: &Export, file: &Destination) -> Result<Sidecar> {
+fn write(export: &Export<Snapshot>, file: &Destination) -> Result<Sidecar> {
     export.write(file).map_err(|error| match &error {
         export::Error::Unbounded(field) => {
             let bound = match field.as_str() {

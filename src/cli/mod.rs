@@ -12,6 +12,7 @@ mod interrupt;
 mod new;
 mod preview;
 mod render;
+mod save;
 mod serve;
 
 use std::io::{self, Write};
@@ -68,6 +69,7 @@ enum Command {
     Export(export::Args),
     Bake(bake::Args),
     Preview(preview::Args),
+    Save(save::Args),
     New(new::Args),
     Completions(completions::Args),
 }
@@ -97,6 +99,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Export(args) => export::run(&args),
         Command::Bake(args) => bake::run(&args),
         Command::Preview(args) => preview::run(&args),
+        Command::Save(args) => save::run(&args),
         Command::New(args) => new::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ValueHint;
 
-use super::args::{self, WorldArgs};
+use super::args;
 use super::interrupt::discard_on_signal;
+use super::save::GroundArgs;
 use crate::export::{self, Area, Legend, Markers, Picture, Subject};
 use crate::grid::Grid;
 use crate::world::{Output, World};
@@ -28,7 +29,7 @@ const MAX_PIXELS: usize = 1 << 26;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    world: WorldArgs,
+    ground: GroundArgs,
     /// The PNG to write
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: PathBuf,
@@ -82,12 +83,13 @@ struct View {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let world = args.world.open()?;
+    let opened = args.ground.open_for(&args.output)?;
+    let (ground, world) = (opened.snapshot(), opened.snapshot().world());
     ensure!(
         !args.objects || !world.objects().is_empty(),
         "the world has no objects"
     );
-    let grid = args.view.grid(&world)?;
+    let grid = args.view.grid(world)?;
     let (width, height) = (grid.width, grid.height);
     ensure!(
         grid.samples() <= MAX_PIXELS,
@@ -100,14 +102,15 @@ pub fn run(args: &Args) -> Result<()> {
         "{}: pictures are PNG files; end the name with .png",
         args.output.display()
     );
-    args::check_output(&world, &args.output)?;
     let file = export::Destination::create(&args.output)?;
     discard_on_signal([&file])?;
-    let subject = args.subject(&world)?;
-    let shade = args.shade.unwrap_or(!matches!(subject, Subject::Values(_)));
-    let mut picture = Picture::draw(&world, &grid, &subject, shade)?;
+    let subject = args.subject(world)?;
+    let shade = args
+        .shade
+        .unwrap_or(matches!(subject, Subject::Relief | Subject::Biomes));
+    let mut picture = Picture::draw(ground, &grid, &subject, shade)?;
     let markers = if args.objects {
-        Markers::find(&world, &grid)?
+        Markers::find(ground, &grid)?
     } else {
         Vec::new()
     };
@@ -115,7 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
     let report = file.partial_path().is_some();
     file.write_and_commit(&picture.png())?;
     if report {
-        describe(args, &grid, &picture.legend(&world))?;
+        describe(args, &grid, &picture.legend(world))?;
         describe_objects(&markers)?;
     }
     Ok(())
@@ -129,6 +132,7 @@ impl Args {
             .map(|name| export::output_named(world, name));
         Ok(match (output, &self.expression) {
             (Some(Output::Biome), _) => Subject::Biomes,
+            (Some(Output::Height), _) => Subject::Heights,
             (Some(output), _) => Subject::Values(world.sampler(&[output])?),
             (_, Some(text)) => Subject::Values(world.expression(text)?.into()),
             _ if self.biomes => Subject::Biomes,

@@ -124,7 +124,7 @@ impl Destination {
         persist(rename).map_err(|failure| Error::writing(&path, failure.error))
     }
 
-    pub(super) fn handle(&self) -> &File {
+    pub(crate) fn handle(&self) -> &File {
         &self.file
     }
 

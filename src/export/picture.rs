@@ -21,6 +21,8 @@ pub enum Subject {
     Relief,
     /// Each biome in its colour.
     Biomes,
+    /// Heights, coloured as [`Self::Values`] are.
+    Heights,
     /// A sampler's one output, with the colours spread over the values in the picture. Only
     /// its shading sees edits.
     Values(Arc<Sampler>),
@@ -61,7 +63,7 @@ impl Picture {
         picture.scale = match subject {
             Subject::Relief => Some(Scale::for_terrain(world)),
             Subject::Biomes => None,
-            Subject::Values(_) => Some(Scale::for_values(picture.range())),
+            Subject::Heights | Subject::Values(_) => Some(Scale::for_values(picture.range())),
         };
         picture.pixels = match picture.scale {
             Some(scale) => picture.paint(shade, |values, row| scale.paint(values, row)),
@@ -144,14 +146,14 @@ fn sample(
     shade: bool,
 ) -> Result<(Vec<f32>, Option<Vec<f32>>), Error> {
     let mut values = vec![0.0; grid.samples()];
-    let apart = shade && !matches!(subject, Subject::Relief);
+    let apart = shade && !matches!(subject, Subject::Relief | Subject::Heights);
     let mut heights = apart.then(|| vec![0.0; grid.samples()]);
     let run = |reader: Reader, outputs: &mut [&mut [f32]]| match grid.samples() {
         ..=ONE_THREAD => reader.grid(grid, outputs),
         _ => reader.par_grid(grid, outputs),
     };
     match (subject, &mut heights) {
-        (Subject::Relief, _) => run(ground.height(), &mut [&mut values])?,
+        (Subject::Relief | Subject::Heights, _) => run(ground.height(), &mut [&mut values])?,
         (Subject::Biomes, None) => run(ground.reader(&[Output::Biome])?, &mut [&mut values])?,
         (Subject::Biomes, Some(heights)) => {
             let both = ground.reader(&[Output::Biome, Output::Height])?;

@@ -2,6 +2,7 @@
 //! ([`terrain_service_server`]), which [`Service`](crate::service::Service) implements.
 
 mod convert;
+mod edits;
 
 pub(crate) use convert::enumerator;
 pub use generated::*;

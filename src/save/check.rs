@@ -33,7 +33,7 @@ pub struct EditError {
 }
 
 impl EditError {
-    pub(super) fn new(field: impl Display, problem: impl Display) -> Self {
+    pub(crate) fn new(field: impl Display, problem: impl Display) -> Self {
         Self {
             field: field.to_string(),
             problem: problem.to_string(),

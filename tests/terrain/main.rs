@@ -8,4 +8,6 @@ mod saves;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
+mod store;
+#[cfg(feature = "server")]
 mod tools;

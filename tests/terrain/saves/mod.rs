@@ -4,9 +4,9 @@ mod bad_input;
 mod exports;
 mod objects;
 mod operations;
-mod plain;
-mod random;
-mod replay;
+pub mod plain;
+pub mod random;
+pub mod replay;
 
 use terrain::edit::{Edit, Operation, Shape};
 use terrain::grid::TileKey;
@@ -18,7 +18,7 @@ const BIOMES: [&str; 3] = ["low", "high", "road"];
 const KINDS: [&str; 2] = ["tree", "rock"];
 
 /// Hills within 40 m of 0, with `BIOMES` and `KINDS`.
-fn world(settings: &str) -> World {
+pub fn world(settings: &str) -> World {
     let text = format!(
         r#"
 {settings}
@@ -61,7 +61,7 @@ fn save_of(world: &World, edits: Vec<Edit>) -> Save {
     save
 }
 
-fn disc(operation: Operation, [x, y]: [f64; 2], radius: f64, falloff: f64) -> Edit {
+pub fn disc(operation: Operation, [x, y]: [f64; 2], radius: f64, falloff: f64) -> Edit {
     let shape = Some(Shape::Circle { x, y, radius });
     Edit {
         operation,
@@ -70,14 +70,14 @@ fn disc(operation: Operation, [x, y]: [f64; 2], radius: f64, falloff: f64) -> Ed
     }
 }
 
-fn crater(centre: [f64; 2]) -> Edit {
+pub fn crater(centre: [f64; 2]) -> Edit {
     disc(Operation::Add { height: -4.0 }, centre, 2.0, 3.0)
 }
 
-fn key(x: i32, y: i32, lod: u32) -> TileKey {
+pub fn key(x: i32, y: i32, lod: u32) -> TileKey {
     TileKey { x, y, lod }
 }
 
-fn heights(save: &Save, key: TileKey) -> Vec<f32> {
+pub fn heights(save: &Save, key: TileKey) -> Vec<f32> {
     Heightmap::generate(save, key).unwrap().heights().to_vec()
 }

@@ -18,10 +18,10 @@ use super::random::{self, within};
 use super::{crater, heights, key, save_of, world};
 
 /// The plain replay covers this many samples each way, and tiles are checked out to `CHECKED`.
-const REACH: i64 = 72;
+pub const REACH: i64 = 72;
 const CHECKED: i64 = 64;
 /// Narrow enough that edits meet it.
-const RANGE: [f32; 2] = [-45.0, 50.0];
+pub const RANGE: [f32; 2] = [-45.0, 50.0];
 const LAYOUTS: [&str; 3] = [
     "tile_cells = 16",
     "tile_cells = 12\nspacing = 0.7\nsurface = 'bilinear'",
@@ -220,7 +220,7 @@ fn check_queries(random: &mut Rng, save: &Save, plain: &Plain) {
     );
 }
 
-fn check_all(random: &mut Rng, save: &Save, plain: &Plain) {
+pub fn check_all(random: &mut Rng, save: &Save, plain: &Plain) {
     tiles(save)
         .into_iter()
         .for_each(|key| check_tile(save, plain, key));

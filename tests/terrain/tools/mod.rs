@@ -25,7 +25,7 @@ use terrain::world::World;
 use tower::ServiceExt;
 
 /// A tilted plane, whose heights anyone can work out. No mirror or turn of it looks the same.
-const PLANE: &str = r##"
+pub const PLANE: &str = r##"
 seed = 987654321
 tile_cells = 16
 height_range = [-1000, 3000]
@@ -60,24 +60,24 @@ fn plane(x: f64, y: f64) -> f64 {
 }
 
 /// A folder with `plane.toml` in it, to run commands in.
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
         folder.write("plane.toml", PLANE);
         folder
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &str) {
         fs::write(self.path(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
@@ -86,7 +86,7 @@ impl Folder {
     }
 
     /// Every file under a folder, hidden ones too, by its path from there.
-    fn files(&self, under: &str) -> Vec<String> {
+    pub fn files(&self, under: &str) -> Vec<String> {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.path(under))
             .into_iter()
@@ -106,18 +106,18 @@ impl Folder {
     }
 
     /// `terrain` with the words of `line`.
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_terrain"));
         command.args(line.split(' ')).current_dir(self.0.path());
         command.env_remove("JOB_COMPLETION_INDEX");
         command
     }
 
-    fn run(&self, line: &str) -> String {
+    pub fn run(&self, line: &str) -> String {
         succeeds(&mut self.command(line))
     }
 
-    fn fail(&self, line: &str) -> String {
+    pub fn fail(&self, line: &str) -> String {
         fails(&mut self.command(line))
     }
 
@@ -137,7 +137,7 @@ impl Folder {
 }
 
 /// Standard output.
-fn succeeds(command: &mut Command) -> String {
+pub fn succeeds(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(
         output.status.success(),
@@ -148,7 +148,7 @@ fn succeeds(command: &mut Command) -> String {
 }
 
 /// Standard error, after an orderly failure.
-fn fails(command: &mut Command) -> String {
+pub fn fails(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let error = String::from_utf8(output.stderr).unwrap();
     assert!(
@@ -160,11 +160,11 @@ fn fails(command: &mut Command) -> String {
 }
 
 #[track_caller]
-fn assert_mentions(text: &str, part: &str) {
+pub fn assert_mentions(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
-fn numbers<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
+pub fn numbers<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
     bytemuck::pod_collect_to_vec(bytes)
 }
 
