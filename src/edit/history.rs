@@ -23,7 +23,7 @@ pub(crate) struct History {
     pub range: Option<[f32; 2]>,
     pub index: Index,
     pub revision: u64,
-    /// The serial of that revision's last stamp. The index holds later ones while a batch is being applied.
+    /// The serial of the last accepted stamp. The index holds later ones while a batch is being applied.
     pub accepted: u64,
     pub checkpoints: Checkpoints,
     /// Checkpoints within that batch, which may yet be refused.

@@ -92,14 +92,16 @@ impl Save {
     /// Returns the edits to keep and [`Self::replay`]. They depend on nothing but their own
     /// positions: a smoothing has become a patch, and a removed object has its exact place.
     pub fn apply(&mut self, mut batch: Vec<Edit>) -> Result<Vec<Edit>, EditError> {
-        self.advance(batch.len(), |so_far, n| {
+        let count = batch.len();
+        let check = |so_far: &History, n: usize| {
             let checked = Checked::new(&so_far.world, &batch[n], n)?;
             match resolve::resolve(so_far.snapshot(), &batch[n], &checked, n)? {
                 Some(resolved) => batch[n] = resolved,
                 None => return Ok(checked),
             }
             Checked::new(&so_far.world, &batch[n], n)
-        })?;
+        };
+        self.advance(|draft| draft.add_batch(count, check))?;
         Ok(batch)
     }
 
@@ -108,42 +110,79 @@ impl Save {
     /// The world may be a later version of the one that accepted it. The removal of an object that
     /// is no longer there then does nothing.
     pub fn replay(&mut self, batch: &[Edit]) -> Result<(), EditError> {
-        self.advance(batch.len(), |so_far, n| {
-            Checked::resolved(&so_far.world, &batch[n], n)
+        self.replay_all([batch]).map_err(|(_, error)| error)
+    }
+
+    /// Replays all of some batches or none, which is quicker than one by one. An error comes with its revision.
+    pub(crate) fn replay_all<'a>(
+        &mut self,
+        batches: impl IntoIterator<Item = &'a [Edit]>,
+    ) -> Result<(), (u64, EditError)> {
+        self.advance(|draft| {
+            batches.into_iter().try_for_each(|batch| {
+                let check =
+                    |so_far: &History, n: usize| Checked::resolved(&so_far.world, &batch[n], n);
+                (draft.add_batch(batch.len(), check))
+                    .map_err(|error| (draft.edits.revision + 1, error))
+            })
         })
     }
 
+    /// Keeps the batches that `add` adds, unless it fails.
+    fn advance<E>(&mut self, add: impl FnOnce(&mut Draft) -> Result<(), E>) -> Result<(), E> {
+        let drafts = Some(Checkpoints::new(DRAFT_BYTES));
+        let mut draft = Draft {
+            edits: History {
+                drafts,
+                ..self.edits.clone()
+            },
+            serial: self.edits.accepted,
+        };
+        // What a smoothing reads is kept for ever, so it must not be cut short.
+        (self.edits.index.journal).transaction(|| Interrupt::NEVER.scope(|| add(&mut draft)))?;
+        let Draft { mut edits, serial } = draft;
+        if (self
+            .latest
+            .compare_exchange(self.revision(), edits.revision, Relaxed, Relaxed))
+        .is_err()
+        {
+            (edits.lineage, self.latest) = (new_lineage(), Arc::new(edits.revision.into()));
+        }
+        self.edits = History {
+            accepted: serial,
+            drafts: None,
+            ..edits
+        };
+        Ok(())
+    }
+}
+
+/// A save with batches that may yet be refused.
+struct Draft {
+    edits: History,
+    /// That of its last stamp.
+    serial: u64,
+}
+
+impl Draft {
     /// Adds `count` edits, each of which `next` gives from the ground that those before it leave.
-    fn advance(
+    fn add_batch(
         &mut self,
         count: usize,
         mut next: impl FnMut(&History, usize) -> Result<Checked, EditError>,
     ) -> Result<(), EditError> {
         check::check_count("edits", count, MAX_EDITS)?;
-        let (mut edits, mut left, revision) = (self.edits.clone(), MAX_WORK, self.revision() + 1);
-        edits.drafts = Some(Checkpoints::new(DRAFT_BYTES));
-        let add_all = || {
-            (0..count).try_for_each(|n| {
-                let checked = next(&edits, n)?;
-                let stamp = checked.stamp(edits.accepted + 1 + n as u64);
-                (edits.index.insert(&stamp, revision, &mut left)).map_err(|TooMuch| too_much(n))
-            })
-        };
-        // What a smoothing reads is kept for ever, so it must not be cut short.
-        (self.edits.index.journal).transaction(|| Interrupt::NEVER.scope(add_all))?;
-        if (self
-            .latest
-            .compare_exchange(edits.revision, revision, Relaxed, Relaxed))
-        .is_err()
-        {
-            (edits.lineage, self.latest) = (new_lineage(), Arc::new(revision.into()));
+        let (mut left, revision) = (MAX_WORK, self.edits.revision + 1);
+        for n in 0..count {
+            let checked = next(&self.edits, n)?;
+            self.serial += 1;
+            let inserted =
+                self.edits
+                    .index
+                    .insert(&checked.stamp(self.serial), revision, &mut left);
+            inserted.map_err(|TooMuch| too_much(n))?;
         }
-        self.edits = History {
-            revision,
-            accepted: edits.accepted + count as u64,
-            drafts: None,
-            ..edits
-        };
+        self.edits.revision = revision;
         Ok(())
     }
 }

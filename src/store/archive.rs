@@ -9,7 +9,7 @@ use futures_util::TryStreamExt;
 use prost::Message;
 
 use super::records::{Definition, Head, Record};
-use super::replica::replay;
+use super::replica::{GROUP_BYTES, replay};
 use super::tables::{self, MOST_ROWS};
 use super::{SaveInfo, Store, StoreError, check_name, fingerprint_of};
 use crate::edit::{Edit, Operation};
@@ -18,8 +18,6 @@ use crate::world::World;
 
 /// The number is the format's version.
 const MAGIC: &[u8; 15] = b"terrain save 1\n";
-/// Records are imported in groups of about this many bytes.
-const GROUP_BYTES: usize = 1 << 20;
 
 #[derive(Clone, PartialEq, Message)]
 struct Header {

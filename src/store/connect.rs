@@ -31,11 +31,12 @@ const TABLES: &str = "
         edits BYTEA NOT NULL,
         PRIMARY KEY (save, revision)
     );
-    CREATE UNIQUE INDEX terrain_requests ON terrain_batches (save, request_id);";
+    CREATE UNIQUE INDEX terrain_requests ON terrain_batches (request_id, save);";
 
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL";
-/// A replica that freezes while it holds a save's lock is cut off.
-const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '30s'; SET default_transaction_isolation = 'read committed'";
+/// A replica that freezes while it holds a save's lock is cut off. A plan that was made while a table was
+/// small must still use its index.
+const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '30s'; SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off";
 /// sqlx logs any other option with its value, which may be a mistyped password.
 const POSTGRES_OPTIONS: &str = "application_name, dbname, host, hostaddr, options, password, port, sslcert, sslkey, sslmode, sslrootcert, user";
 /// How long a connection may take to be had, or to show that it is still sound.

@@ -9,7 +9,7 @@ use crate::edit::Edit;
 use crate::save::{EditError, Save};
 
 /// Records are read and replayed in groups of about this many bytes.
-const GROUP_BYTES: usize = 256 << 10;
+pub(super) const GROUP_BYTES: usize = 1 << 20;
 /// Other writers are not kept waiting while more revisions than this are replayed.
 const FAR_BEHIND: u64 = 1024;
 
@@ -98,10 +98,8 @@ pub(super) async fn replay(
     describe: fn(u64, EditError) -> StoreError,
 ) -> Result<Save, StoreError> {
     blocking(move || {
-        for batch in batches {
-            save.replay(&batch)
-                .map_err(|error| describe(save.revision() + 1, error))?;
-        }
+        let replayed = save.replay_all(batches.iter().map(Vec::as_slice));
+        replayed.map_err(|(revision, error)| describe(revision, error))?;
         Ok(save)
     })
     .await

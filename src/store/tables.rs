@@ -144,9 +144,10 @@ pub(super) async fn answers(
     if requests.is_empty() {
         return Ok(HashMap::new());
     }
+    // `+ 0` keeps the planner from reading all of the save's rows by the primary key.
     let list = Vec::from_iter((0..requests.len()).map(|n| format!("${}", n + 2))).join(", ");
     let sql = format!(
-        "SELECT request_id, revision FROM terrain_batches WHERE save = $1 AND request_id IN ({list})"
+        "SELECT request_id, revision FROM terrain_batches WHERE save + 0 = $1 AND request_id IN ({list})"
     );
     let query = requests.into_iter().fold(
         sqlx::query_as(AssertSqlSafe(sql)).bind(id),
