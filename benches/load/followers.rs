@@ -12,6 +12,9 @@ use tonic::Streaming;
 use crate::link::slow_link;
 use crate::server::{Api, Server, endpoint, packed};
 
+/// The most streams that the default options allow.
+pub const IDLE: usize = 4096;
+
 /// A player in a place of their own, who wants f32 tiles.
 fn player(n: usize, radius: f64) -> FollowViewersRequest {
     let [x, y] = [n % 64, n / 64].map(|index| 1024.0 * index as f64 - 32_640.0);
@@ -101,7 +104,7 @@ pub async fn crowd(server: &Server) -> Result<()> {
 pub async fn idle(server: &Server) -> Result<()> {
     println!("4,096 idle followers of f32 tiles, on their own connections");
     let follow = async |n| join(server.api().await?, player(n, 200.0)).await;
-    let joined: Vec<_> = stream::iter(0..4096)
+    let joined: Vec<_> = stream::iter(0..IDLE as _)
         .map(follow)
         .buffer_unordered(256)
         .try_collect()

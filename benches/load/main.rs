@@ -81,7 +81,12 @@ async fn main() -> Result<()> {
             Check::Unread => streams::unread(&server).await,
             Check::Soak => soak::run(&server, seconds(600)).await,
         };
-        if let Err(error) = result.and(server.check_memory()) {
+        let open = if matches!(check, Check::Idle) {
+            followers::IDLE
+        } else {
+            0
+        };
+        if let Err(error) = result.and(server.check_memory(open)) {
             println!("  FAILED: {error:#}");
             failures += 1;
         }

@@ -106,8 +106,10 @@ impl Server {
         self.status("VmRSS:")
     }
 
-    pub fn check_memory(&self) -> Result<()> {
-        let (peak, bound) = (self.status("VmHWM:")?, self.cache as f64 + ALLOWANCE);
+    /// The manual's bound has 50 KiB more for each follower beyond 2,000.
+    pub fn check_memory(&self, followers: usize) -> Result<()> {
+        let more = followers.saturating_sub(2000) as f64 * 50.0 / 1024.0;
+        let (peak, bound) = (self.status("VmHWM:")?, self.cache as f64 + ALLOWANCE + more);
         println!("  peak memory {peak:.0} MiB; the bound is {bound:.0} MiB");
         ensure!(peak < bound, "the server took too much memory");
         Ok(())
