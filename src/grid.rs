@@ -107,12 +107,12 @@ impl Grid {
 
     /// The x of column `i`.
     pub fn x(&self, i: usize) -> f64 {
-        (self.x0 + i as i64 * self.stride) as f64 * self.spacing
+        self.index(i, 0)[0] as f64 * self.spacing
     }
 
     /// The y of row `j`.
     pub fn y(&self, j: usize) -> f64 {
-        (self.y0 + j as i64 * self.stride) as f64 * self.spacing
+        self.index(0, j)[1] as f64 * self.spacing
     }
 
     /// Metres from one sample to the next.
@@ -194,10 +194,13 @@ impl Surface {
     }
 }
 
-/// The indices of a cell's corners, in the order that [`Surface`] takes them.
+/// A cell's corners from its south-west one, in the order that [`Surface`] takes them.
+pub(crate) const CORNERS: [[i64; 2]; 4] = [[0, 0], [1, 0], [0, 1], [1, 1]];
+
+/// The indices of a cell's [`CORNERS`].
 #[inline]
 pub(crate) fn corners_of([i, j]: [i64; 2]) -> [[i64; 2]; 4] {
-    [[i, j], [i + 1, j], [i, j + 1], [i + 1, j + 1]]
+    CORNERS.map(|[di, dj]| [i + di, j + dj])
 }
 
 /// Checks that a coordinate is a number within [`MAX_COORDINATE`].

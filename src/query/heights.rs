@@ -4,9 +4,9 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::error::{check_count, check_position, invalid};
-use super::samples::{CORNERS, Index, Samples, normal, offset};
+use super::samples::{Index, Samples, normal};
 use super::{Ground, QueryError};
-use crate::grid::{Layout, MAX_COORDINATE, Surface, check_coordinate};
+use crate::grid::{CORNERS, Layout, MAX_COORDINATE, Surface, check_coordinate, corners_of};
 use crate::kernel::simd::level;
 
 /// The most points in one query.
@@ -185,8 +185,7 @@ impl Batch {
                 cell.corners = heightmap.corners(column, row);
             } else {
                 self.missing.push(n);
-                self.missing_corners
-                    .push(CORNERS.map(|to| offset(cell.index, to)));
+                self.missing_corners.push(corners_of(cell.index));
             }
         }
         if !self.missing.is_empty() {

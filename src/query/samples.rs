@@ -11,9 +11,6 @@ use crate::tile::Heightmap;
 /// The indices of a LOD 0 sample, and of the cell whose south-west corner it is.
 pub(super) type Index = [i64; 2];
 
-/// A cell's corners, in the order that [`crate::grid::Surface`] takes them.
-pub(super) const CORNERS: [Index; 4] = [[0, 0], [1, 0], [0, 1], [1, 1]];
-
 /// The most samples that one query keeps in tiles of its own: 16 MiB.
 const MAX_GENERATED_SAMPLES: usize = 4 << 20;
 /// The time to list a point for evaluation.

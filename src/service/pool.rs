@@ -61,12 +61,9 @@ impl<'a> JobSpec<'a> {
 
     /// Even the cheapest tiles stay out of the quick lane, since they come in crowds.
     pub fn tile(client: &'a Client, cost: Duration) -> Self {
-        let lane = Self::query(client, cost.max(Duration::from_millis(2))).lane;
         Self {
-            client,
-            lane,
             cost,
-            sheddable: true,
+            ..Self::query(client, cost.max(Duration::from_millis(2)))
         }
     }
 }

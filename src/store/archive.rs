@@ -11,7 +11,7 @@ use prost::Message;
 use super::records::{Definition, Head, Record};
 use super::replica::{GROUP_BYTES, replay};
 use super::tables::{self, MOST_ROWS};
-use super::{SaveInfo, Store, StoreError, check_name, fingerprint_of};
+use super::{SaveInfo, Store, StoreError, check_name};
 use crate::edit::{Edit, Operation};
 use crate::save::EditError;
 use crate::world::World;
@@ -104,15 +104,12 @@ impl Store {
         world: Option<World>,
     ) -> Result<SaveInfo, StoreError> {
         let (Archive { header, mut file }, mut head) = (archive, Head::default());
-        let (own, name) = (header.definition.compile()?, name.unwrap_or(&header.name));
-        if fingerprint_of(
-            &header
-                .definition
-                .start(own.clone(), header.id, &self.checkpoints)?,
-        ) != header.fingerprint
-        {
-            return Err(StoreError::damaged("its world has another fingerprint"));
-        }
+        let original =
+            (header.definition).restart(header.id, &header.fingerprint, &self.checkpoints)?;
+        let (own, name) = (
+            original.snapshot().world().clone(),
+            name.unwrap_or(&header.name),
+        );
         let spacing = own.layout().spacing;
         let world = world.map_or(Ok(own), |world| header.definition.carry_over(&world))?;
         let definition = Definition::new(&world, header.definition.heights_around(&world));
@@ -165,8 +162,8 @@ fn check_end(head: Head, header: &Header) -> Result<(), StoreError> {
 
 fn write_message(file: &mut impl Write, message: &impl Message) -> Result<(), StoreError> {
     // Neither database holds a value of over a gigabyte.
-    let (bytes, length) = (message.encode_to_vec(), message.encoded_len() as u32);
-    (file.write_all(&length.to_le_bytes()))
+    let bytes = message.encode_to_vec();
+    (file.write_all(&(bytes.len() as u32).to_le_bytes()))
         .and_then(|()| file.write_all(&bytes))
         .map_err(file_error)
 }

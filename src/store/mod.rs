@@ -127,10 +127,7 @@ impl Store {
         drop(db);
         let (checkpoints, id) = (self.checkpoints.clone(), entry.id);
         let save =
-            blocking(move || definition.start(definition.compile()?, id, &checkpoints)).await?;
-        if fingerprint_of(&save) != entry.info.fingerprint {
-            return Err(StoreError::damaged("its world has another fingerprint"));
-        }
+            blocking(move || definition.restart(id, &entry.info.fingerprint, &checkpoints)).await?;
         let mut replica = Replica::new(id, name, save);
         replica.catch_up(&self.pool).await?;
         Ok(StoredSave::start(self.pool.clone(), replica))

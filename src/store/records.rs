@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use super::StoreError;
+use super::{StoreError, fingerprint_of};
 use crate::edit::{Checkpoints, Edit};
 use crate::proto;
 use crate::save::{EditError, Save, Settings};
@@ -73,7 +73,7 @@ impl Definition {
         }
     }
 
-    pub fn compile(&self) -> Result<World, StoreError> {
+    fn compile(&self) -> Result<World, StoreError> {
         let mut bundle = Bundle::new(&self.main, []);
         (self.files.iter()).for_each(|(name, contents)| bundle.insert(name, &contents[..]));
         let overrides = Overrides {
@@ -123,6 +123,20 @@ impl Definition {
             checkpoints: checkpoints.clone(),
         };
         Ok(Save::new(world, settings)?)
+    }
+
+    /// Compiles the save at revision 0, and checks that it has the fingerprint that was stored with it.
+    pub fn restart(
+        &self,
+        id: i64,
+        fingerprint: &str,
+        checkpoints: &Checkpoints,
+    ) -> Result<Save, StoreError> {
+        let save = self.start(self.compile()?, id, checkpoints)?;
+        match fingerprint_of(&save) == fingerprint {
+            true => Ok(save),
+            false => Err(StoreError::damaged("its world has another fingerprint")),
+        }
     }
 }
 

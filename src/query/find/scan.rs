@@ -3,10 +3,10 @@
 use super::sieve::Sieve;
 use super::{Found, Goal, Search};
 use crate::edit::{Reader, Snapshot};
-use crate::grid::{Grid, Layout, MAX_COORDINATE, Surface};
+use crate::grid::{CORNERS, Grid, Layout, MAX_COORDINATE, Surface};
 use crate::query::area::Rect;
 use crate::query::error::{check_count, invalid};
-use crate::query::samples::{CORNERS, Index, Samples, normal, offset};
+use crate::query::samples::{Index, Samples, normal, offset};
 use crate::query::{Ground, QueryError};
 use crate::world::Output;
 

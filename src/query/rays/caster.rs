@@ -9,9 +9,10 @@ use std::ops::Range;
 
 use super::path::{Crossing, Path};
 use super::{Hit, MAX_RAY_CELLS};
+use crate::grid::{CORNERS, corners_of};
 use crate::query::QueryError;
 use crate::query::error::invalid;
-use crate::query::samples::{CORNERS, Index, Samples, offset};
+use crate::query::samples::{Index, Samples, offset};
 use crate::tile::Heightmap;
 
 /// Cells evaluated at a time where there is no tile. Most rays end soon, so batches start small.
@@ -184,7 +185,7 @@ impl<'a> Caster<'a> {
     fn test_one_by_one(&mut self, hits: &mut [Option<Hit>]) -> Result<(), QueryError> {
         for flight in &self.waiting {
             for crossing in &self.crossings[flight.crossings.clone()] {
-                let corners = CORNERS.map(|to| offset(crossing.cell, to));
+                let corners = corners_of(crossing.cell);
                 let heights = self.samples.evaluate(&corners)?;
                 hits[flight.number] = flight.path.hit(crossing, heights.as_chunks().0[0]);
                 if hits[flight.number].is_some() {
